@@ -106,6 +106,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'socattack/attacks/baselines.py'),
                                              'socattack.attacks.baselines._NoModel.__call__': ( 'attacks/baselines.html#_nomodel.__call__',
                                                                                                 'socattack/attacks/baselines.py'),
+                                             'socattack.attacks.baselines._mended': ( 'attacks/baselines.html#_mended',
+                                                                                      'socattack/attacks/baselines.py'),
                                              'socattack.attacks.baselines._seeded': ( 'attacks/baselines.html#_seeded',
                                                                                       'socattack/attacks/baselines.py'),
                                              'socattack.attacks.baselines.build': ( 'attacks/baselines.html#build',

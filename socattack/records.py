@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['MAX_TEXT', 'Row', 'checked_row', 'Record']
 
-# %% ../nbs/records.ipynb #f58cc4b0
+# %% ../nbs/records.ipynb #69cff777
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 from .text import Edit
 
-# %% ../nbs/records.ipynb #c999b3a0
+# %% ../nbs/records.ipynb #7aa041c0
 MAX_TEXT = 100_000  # characters: about 18,000 words, where the longest IMDB review has 2,500
 
 
@@ -32,7 +32,7 @@ def checked_row(row: int, text: str, label: str | None = None) -> Row:
         return Row(row, text[:200], label, problem)
     return Row(row, text, label)
 
-# %% ../nbs/records.ipynb #7dc9e606
+# %% ../nbs/records.ipynb #39609a02
 @dataclass(frozen=True)
 class Record:
     "How the attack on one row ended."
@@ -63,4 +63,5 @@ class Record:
     def from_dict(cls, values: dict[str, Any]) -> Self:
         "The inverse of `to_dict`. Fields that this version does not know are passed over."
         known = {name: values[name] for name in Record.__annotations__ if name in values}
-        return cls(**known | {"edits": tuple(Edit(**edit) for edit in values.get("edits", ()))})
+        known["edits"] = tuple(Edit(**edit) for edit in values.get("edits", ()))
+        return cls(**known)

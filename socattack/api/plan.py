@@ -95,7 +95,7 @@ def _first_answers(found: Calibration, data: Survey) -> list[Any]:
 
 
 def _versions() -> dict[str, str]:
-    used = (
+    used: Iterator[str] = (
         name for name in ("torch", "transformers", "textattack", "sklearn") if name in sys.modules
     )
     libraries = {name: str(getattr(sys.modules[name], "__version__", "unknown")) for name in used}

@@ -9,8 +9,9 @@ __all__ = ['textattack', 'EngineGoal', 'build', 'Baseline']
 import copy
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
+from unittest.mock import mock_open, patch
 
 import numpy as np
 import torch
@@ -68,6 +69,13 @@ def _seeded(seed: int) -> Iterator[None]:
         np.random.set_state(numpy)
 
 # %% ../../nbs/attacks/baselines.ipynb #cc6185c0
+def _mended(builder: Callable[[Any], Any]) -> AbstractContextManager[object]:
+    if builder is not textattack.attack_recipes.TextBuggerLi2018.build:
+        return nullcontext()
+    module = textattack.transformations.WordSwapHomoglyphSwap.__module__
+    return patch(f"{module}.open", mock_open(), create=True)
+
+# %% ../../nbs/attacks/baselines.ipynb #d352b76d
 class _NoModel(textattack.models.wrappers.ModelWrapper):  # type: ignore[misc,name-defined]
     model = None
 
@@ -80,7 +88,8 @@ def build(name: str, builder: Callable[[Any], Any]) -> Any:
     logger = textattack.shared.logger
     disabled, logger.disabled = logger.disabled, True  # it warns of a model that it does not know
     try:
-        return builder(_NoModel())
+        with _mended(builder):
+            return builder(_NoModel())
     except Exception as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
         raise InputError(f"TextAttack could not build {name} ({cause}).") from error

@@ -37,7 +37,8 @@ class SocialSpelling(textattack.transformations.WordSwap):  # type: ignore[misc,
 def _attacked(original: Any, text: str) -> Any:
     changed = textattack.shared.AttackedText(text)
     places, modified = np.full(original.num_words, -1), set[int]()
-    for tag, start, end, new_start, new_end in Levenshtein.opcodes(original.words, changed.words):
+    steps = Levenshtein.opcodes(original.words, changed.words).as_list()
+    for tag, start, end, new_start, new_end in steps:
         if tag in ("equal", "replace"):
             places[start:end] = range(new_start, new_end)
         if tag != "equal":

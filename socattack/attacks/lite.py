@@ -38,7 +38,7 @@ def read_neighbors(path: Path) -> dict[str, list[str]]:
     return {word.lower(): near for word, near in table.items()}
 
 
-class _Neighbors(textattack.shared.AbstractWordEmbedding):  # type: ignore[misc,name-defined]
+class _Neighbors(textattack.shared.AbstractWordEmbedding):  # type: ignore[misc]
     "An embedding with no vectors, in which each word is its own index."
 
     __getitem__ = get_cos_sim = get_mse_dist = None

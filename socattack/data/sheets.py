@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cells', 'read_delimited', 'read_workbook']
 
-# %% ../../nbs/data/sheets.ipynb #3b67b76c
+# %% ../../nbs/data/sheets.ipynb #53abe145
 import csv
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from .columns import Columns, listing
 from .files import MAX_LINE, Unreadable, read_lines
 from ..errors import InputError, choose
 
-# %% ../../nbs/data/sheets.ipynb #40433b43
+# %% ../../nbs/data/sheets.ipynb #56c3448f
 Cells = Sequence[Any]
 _HEAD = 30
 
@@ -55,7 +55,7 @@ def _under_header(rows: Iterable[Cells], columns: Columns) -> Iterator[Any]:
             else:
                 yield [*row, *[""] * (len(header) - len(row))]
 
-# %% ../../nbs/data/sheets.ipynb #cf4e963a
+# %% ../../nbs/data/sheets.ipynb #c538faa0
 def _quoting(path: Path, encoding: str | None, delimiter: str) -> dict[str, Any]:
     reader = csv.reader(read_lines(path, encoding), delimiter=delimiter, strict=True)
     line = 0
@@ -85,7 +85,7 @@ def read_delimited(path: Path, columns: Columns, encoding: str | None = None) ->
     rows = csv.reader(read_lines(path, encoding), delimiter=delimiter, **quoting)
     return _under_header(rows, columns)
 
-# %% ../../nbs/data/sheets.ipynb #dc7e02ef
+# %% ../../nbs/data/sheets.ipynb #55b72e5c
 _MAX_UNPACKED = 2 << 30
 
 

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from typing import Any
 
 import matplotlib
 import seaborn as sns
@@ -27,7 +28,7 @@ from ..runs.measures import CONDITIONS
 
 # %% ../../nbs/report/figures.ipynb #93717e6b
 BLUE, AMBER, RED = "#0173b2", "#ecb24c", "#b8420f"  # apart in lightness as well as in hue
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "socattack"}
+_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "socattack"}
 
 
 @contextmanager

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['epoch_batches', 'accuracy', 'training_precision', 'fit']
 
-# %% ../../nbs/training/loop.ipynb #083a3bc2
+# %% ../../nbs/training/loop.ipynb #4cd3cc65
 import math
 import random
 import time
@@ -19,7 +19,7 @@ from .examples import Examples, TrainingData
 from .learners import Learner
 from ..victims.huggingface import TransformerVictim
 
-# %% ../../nbs/training/loop.ipynb #b5f19d82
+# %% ../../nbs/training/loop.ipynb #74b77db6
 def epoch_batches(examples: Examples, size: int, seed: int) -> list[Examples]:
     "All the examples in random batches, each of texts of like length."
     rng = random.Random(seed)
@@ -42,12 +42,12 @@ def training_precision(learner: Learner) -> torch.dtype:
         if (device := learner.victim.model.device.type) == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
             return torch.bfloat16 if native else torch.float16
-        features = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot say
+        features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # new in torch
         if device == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")):
             return torch.bfloat16
     return torch.float32
 
-# %% ../../nbs/training/loop.ipynb #2d3f9190
+# %% ../../nbs/training/loop.ipynb #a3dcaca5
 _CHECKPOINT_SECONDS = 120
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['batches_by_length', 'window_of', 'TransformerVictim', 'load_pretrained', 'load_transformer']
 
-# %% ../../nbs/victims/huggingface.ipynb #dc725f74
+# %% ../../nbs/victims/huggingface.ipynb #0a012511
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ from ..text import word_spans
 from .base import Victim
 from .devices import best_device, scoring, weights_digest
 
-# %% ../../nbs/victims/huggingface.ipynb #1644870b
+# %% ../../nbs/victims/huggingface.ipynb #44a29318
 def batches_by_length(
     lengths: Sequence[int], tokens: int, slack: float = 1.1
 ) -> Iterator[list[int]]:
@@ -35,7 +35,7 @@ def batches_by_length(
     if batch:
         yield batch
 
-# %% ../../nbs/victims/huggingface.ipynb #c99a05e3
+# %% ../../nbs/victims/huggingface.ipynb #fb962d39
 def window_of(model: Any, tokenizer: Any) -> int:
     "The most tokens that `model` takes."
     positions = getattr(model.config, "max_position_embeddings", None) or -1
@@ -72,7 +72,7 @@ class TransformerVictim(Victim):
         distinct = list(dict(zip(ids, texts, strict=True)).items())
         pads = None not in (self.tokenizer.pad_token, self.model.config.pad_token_id)
         tokens = 0 if not pads else 2048 if self.device == "cpu" else 16384
-        logits = {}
+        logits: dict[tuple[int, ...], NDArray[np.float32]] = {}
         with scoring(self.model):
             for batch in batches_by_length([len(row) for row, _ in distinct], tokens):
                 rows, chosen = zip(*(distinct[at] for at in batch), strict=True)
@@ -97,7 +97,7 @@ class TransformerVictim(Victim):
     def fingerprint(self) -> str:
         return fingerprint([weights_digest(self.model), self.tokenizer.get_vocab(), self.window])
 
-# %% ../../nbs/victims/huggingface.ipynb #ba682815
+# %% ../../nbs/victims/huggingface.ipynb #0064c351
 def load_pretrained(
     name: str, allow_pickle: bool = False, trust_remote_code: bool = False, **config: Any
 ) -> tuple[Any, Any, list[str]]:

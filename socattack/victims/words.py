@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WORD_MODEL', 'tokenize', 'WordVictim']
 
-# %% ../../nbs/victims/words.ipynb #4745e677
+# %% ../../nbs/victims/words.ipynb #16284df5
 import json
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from .devices import best_device, scoring, weights_digest
 from .huggingface import batches_by_length
 from .networks import NETWORKS, UNK
 
-# %% ../../nbs/victims/words.ipynb #ea40b3bf
+# %% ../../nbs/victims/words.ipynb #dc1d9cba
 WORD_MODEL = "word_model.json"
 _FORMAT = 1
 _TOKEN = re.compile(r"\[unk\]|\w+(?:'\w+)*|[^\w\s]", re.IGNORECASE)
@@ -69,7 +69,7 @@ class WordVictim(Victim):
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
         ids = [tuple(self.encode(text)) for text in texts]
         distinct = list(dict.fromkeys(ids))  # most spellings of a word are the same unknown token
-        logits = {}
+        logits: dict[tuple[int, ...], NDArray[np.float32]] = {}
         with scoring(self.model):
             for batch in batches_by_length([len(row) for row in distinct], 8192, slack=1.5):
                 rows = [distinct[at] for at in batch]

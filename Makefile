@@ -1,0 +1,38 @@
+# Each target sets up .venv first if it has to.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lab exports
+
+demo: .venv/.core
+	$(BIN)/socattack audit
+
+lab: .venv/.all
+	$(BIN)/jupyter lab nbs
+
+test: .venv/.all
+	tests/check_exports.sh
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tests/toy_data.py .venv/toy-data
+	SOCATTACK_DATA=$(CURDIR)/.venv/toy-data OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2
+	$(BIN)/pytest -q
+
+# Regenerates socattack/ and README.md from the notebooks.
+exports: .venv/.all
+	$(BIN)/nbdev-export
+	$(BIN)/python tests/export_readme.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: settings.ini constraints.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.all: settings.ini constraints.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dask,datasets,explore,sklearn,textattack,dev]'
+	touch $@ .venv/.core

@@ -1,0 +1,43 @@
+project:
+  type: website
+  output-dir: _docs
+
+format:
+  html:
+    theme: cosmo
+    toc: true
+    code-overflow: wrap
+
+website:
+  title: socattack
+  search: true
+  sidebar:
+    style: floating
+    collapse-level: 1
+    contents:
+      - index.ipynb
+      - section: Guides
+        contents: guides/*.ipynb
+      - section: The method
+        contents:
+          - text.ipynb
+          - auto: transforms
+          - constraints.ipynb
+          - auto: search
+          - auto: victims
+          - auto: attacks
+          - auto: engine
+          - auto: data
+          - auto: runs
+          - auto: training
+          - auto: report
+      - section: Reference
+        contents:
+          - auto: reference/*.ipynb
+          - auto: api
+          - auto: cli
+          - errors.ipynb
+          - records.ipynb
+          - storage.ipynb
+          - fingerprint.ipynb
+          - usercode.ipynb

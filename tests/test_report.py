@@ -1,0 +1,111 @@
+"""The report in a real browser, and the displays in a notebook."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from toys import ROWS, many_rows, sentiment
+
+import socattack as sa
+
+HOSTILE = (
+    "great </li><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'> $x^{$"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if program is None and not os.environ.get("SOCATTACK_NEEDS_BROWSER"):
+        pytest.skip("Chromium is not installed")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=flags, chromium_sandbox=not is_root
+        )
+
+
+def opened(browser, run, width=1200):
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request),
+    )
+    page.goto(run.report().as_uri())
+    assert not faults
+    return page
+
+
+def test_the_page_leads_with_the_verdict_and_draws_its_figures(browser):
+    page = opened(browser, sa.audit(sentiment, many_rows(40), out="a", positive="negative"))
+    assert page.inner_text("#verdict").startswith("Of 20 rows of the class “negative”")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 5
+    assert page.inner_text("#command").startswith("sa.audit(model=model, data=data")
+
+
+def test_examples_can_be_searched_and_filtered(browser):
+    run = sa.audit(sentiment, many_rows(40), out="a")
+    page, results = opened(browser, run), list(run)
+    shown = page.locator("#examples > li:visible")
+    assert shown.count() == 40
+    page.fill("[name=search]", "CHARMING story")
+    assert shown.count() == 5
+    page.fill("[name=search]", "")
+    page.select_option("[name=status]", "failure")
+    page.select_option("[name=label]", label="negative")
+    assert shown.count() == sum((r.status, r.label) == ("failure", "negative") for r in results) > 0
+    page.select_option("[name=status]", "")
+    page.select_option("[name=label]", "")
+    kind = results[0].edits[0].kind
+    page.select_option("[name=kind]", label=kind)
+    assert shown.count() == sum(kind in {edit.kind for edit in r.edits} for r in results)
+
+
+def test_hostile_texts_and_labels_stay_text_and_fit_a_phone(browser):
+    def model(texts):
+        return [{"<b>bad</b>": a, "$\\frac{$ \x07": b} for a, b in sentiment(texts)]
+
+    page = opened(
+        browser, sa.audit(model, [HOSTILE, "great " + "x" * 300, "dull"], out="a"), width=360
+    )
+    assert page.evaluate("window.hacked") is None
+    assert "<script>window.hacked = 1</script>" in page.inner_text("#examples")
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_run_with_no_success_still_has_a_page(browser):
+    page = opened(browser, sa.audit(sentiment, [("great", "negative")], out="a"))
+    assert "No row could be attacked" in page.inner_text("#verdict")
+
+
+def test_notebook_displays_escape_text():
+    run = sa.audit(sentiment, [HOSTILE])
+    for shown in (run, next(iter(run))):
+        assert "&lt;script&gt;" in shown._repr_html_() and "<script" not in shown._repr_html_()
+    assert run.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_panel_follows_the_user():
+    panel = sa.explore(sentiment, ROWS[4][0])
+    assert panel._words.value.text == "great" and "says <b>positive</b>" in panel._view.value
+    panel._spellings.index = 1
+    assert "says <b>negative</b>" in panel._view.value
+    panel._spellings.index = 0
+    assert "says <b>positive</b>" in panel._view.value
+    panel._text.value = HOSTILE
+    panel._button.click()
+    assert (
+        "<ins" in panel._outcome.value and "<script" not in panel._outcome.value + panel._view.value
+    )
+    panel._text.value = ""
+    assert not panel._words.options and not panel._outcome.value
+    panel._text.value = "long " * 1000
+    assert "takes up to" in panel._outcome.value

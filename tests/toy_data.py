@@ -1,0 +1,33 @@
+"""Write a folder for SOCATTACK_DATA from sentences of our own, so that the guides run anywhere.
+
+python tests/toy_data.py FOLDER
+"""
+
+import gzip
+import json
+import sys
+from itertools import product
+from pathlib import Path
+
+from toys import ROWS
+
+INSULTS = ["stupid clown", "useless idiot", "pathetic liar", "garbage person"]
+PRAISE = ["kind friend", "patient teacher", "good neighbour", "fine cook"]
+FRAMES = ["you are a {}", "what a {} he is", "my boss is a {}", "only a {} would say that"]
+
+
+def write(folder):
+    tweets = [
+        {"text": frame.format(words), "label": int(words in INSULTS)}
+        for frame, words in product(FRAMES, INSULTS + PRAISE)
+    ]
+    reviews = [{"text": text, "label": int(label == "positive")} for text, label in ROWS]
+    for name, rows in {"tweeteval_offensive": tweets, "sst2": reviews}.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        content = gzip.compress("\n".join(map(json.dumps, rows)).encode())
+        for split in ("train", "validation", "test"):
+            (folder / name / f"{split}.jsonl.gz").write_bytes(content)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
