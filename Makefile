@@ -34,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.all: settings.ini constraints.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[dask,datasets,explore,sklearn,textattack,dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[bench,dask,datasets,explore,sklearn,textattack,dev]'
 	touch $@ .venv/.core

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STOP_WORDS', 'CONSTRAINTS', 'protected_spans', 'Constraints']
 
-# %% ../nbs/constraints.ipynb #58e5d7fe
+# %% ../nbs/constraints.ipynb #31ea845d
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,9 +13,10 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from .errors import check_count
+from .readable import is_readable
 from .text import Edit, Word, apply_edits, tagged_words
 
-# %% ../nbs/constraints.ipynb #070c6407
+# %% ../nbs/constraints.ipynb #619f93b9
 _PRONOUNS = """i me my myself we our ours ourselves you your yours yourself yourselves he him his
 himself she her hers herself it its itself they them their theirs themselves this that these those
 what which who whom when where why how"""
@@ -35,7 +36,7 @@ STOP_WORDS = frozenset(
     + [f"{verb}'t" for verb in _NEGATED.split()]
 )
 
-# %% ../nbs/constraints.ipynb #5cc98e1a
+# %% ../nbs/constraints.ipynb #8f42b923
 _PROTECTED = regex.compile(
     r"""
       (?:\b[a-z]{2,10}://|\bwww\.)[^\s<>"]+                             # a link
@@ -55,7 +56,7 @@ def protected_spans(text: str, hashtags: bool = False) -> list[tuple[int, int]]:
     "The parts of `text` that must stay as they are. `hashtags` leaves hashtags out of them."
     return [m.span() for m in _PROTECTED.finditer(text) if not (hashtags and m["hashtag"])]
 
-# %% ../nbs/constraints.ipynb #f263fecb
+# %% ../nbs/constraints.ipynb #0c338de6
 @dataclass(frozen=True)
 class Constraints:
     "Limits on an attack's edits. The defaults are the paper's."
@@ -65,9 +66,11 @@ class Constraints:
     max_distance: int = 30
     stop_words: frozenset[str] = STOP_WORDS  # in lower case
     hashtags: bool = False  # whether hashtags may be edited
+    readable: bool = False  # whether a reader must be able to get each word back
+    max_changes: int = 1  # transformations of one word, one on top of another
 
     def __post_init__(self) -> None:
-        for name in ("min_letters", "max_words", "max_distance"):
+        for name in ("min_letters", "max_words", "max_distance", "max_changes"):
             check_count(name, getattr(self, name))
 
     def words(self, text: str, seed: int = 0) -> list[Word]:
@@ -82,9 +85,17 @@ class Constraints:
             and protected.isdisjoint(range(word.start, word.end))
         ]
 
+    def admit(self, edit: Edit) -> bool:
+        "Whether one edit is allowed by itself. A kind such as leet+mask is two changes."
+        return edit.kind.count("+") < self.max_changes and (
+            not self.readable or is_readable(edit.original, edit.replacement)
+        )
+
     def fit(self, text: str, edits: Sequence[Edit]) -> bool:
         "Whether `edits` are few enough and small enough, with no two on one word."
         if len({edit.start for edit in edits}) < len(edits) or len(edits) > self.max_words:
+            return False
+        if not all(map(self.admit, edits)):
             return False
         # The sum over words is an upper bound, and spares most candidates the whole comparison.
         limit = self.max_distance
@@ -98,5 +109,9 @@ class Constraints:
         allowed = {(word.start, word.end) for word in self.words(text)}
         return all((edit.start, edit.end) in allowed for edit in edits) and self.fit(text, edits)
 
-
-CONSTRAINTS = {"paper": Constraints()}
+# %% ../nbs/constraints.ipynb #eb194529
+CONSTRAINTS = {
+    "paper": Constraints(),
+    "readable": Constraints(readable=True),
+    "loose": Constraints(min_letters=1, stop_words=frozenset(), max_changes=2),
+}

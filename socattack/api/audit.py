@@ -66,11 +66,11 @@ def carry_out(
     ready: Plan, out: Path, workers: int | None, scheduler: str | None, progress: bool | None
 ) -> Run:
     "Attack the rows that `out` does not hold yet."
-    caller = ready.engine.scorer.caller
-    start, in_model = time.perf_counter(), caller.seconds
+    start, in_model = time.perf_counter(), ready.engine.seconds
 
     def seconds() -> dict[str, float]:
-        return {"attacking": time.perf_counter() - start, "in_model": caller.seconds - in_model}
+        attacking = time.perf_counter() - start
+        return {"attacking": attacking, "in_model": ready.engine.seconds - in_model}
 
     with open_run(
         out, ready.header, lambda stored: check_resumable(out, stored, ready.header)
@@ -118,6 +118,8 @@ def audit(
     budget: int = 1000,  # queries for each row
     limit: int | None = None,  # audit a seeded sample of this many rows
     seed: int = 0,
+    precision: str | None = None,  # "fast" or "exact"; fast where it pays, if not given
+    labels_only: bool = False,  # hide the model's scores from the attack
     split: str | None = None,  # a data set's split, or a workbook's sheet
     text_column: str | None = None,
     label_column: str | None = None,
@@ -138,6 +140,8 @@ def audit(
     "Attack `model` on each row of `data`. With an `out` that was used before, resume."
     check_options(workers, scheduler, fail_above)
     ready = plan(Settings.among(locals()))
+    if precision is not None and ready.header["precision"] != precision.strip().lower():
+        warnings.warn(ready.header["notes"][-1], stacklevel=2)
     if out is None:
         folder = Path(tempfile.mkdtemp(prefix="socattack-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

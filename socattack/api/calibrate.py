@@ -147,7 +147,8 @@ def calibrate(
         if (at := 1 if at is None and table.shape[1] == 1 else at) is None:
             raise InputError("--threshold needs --positive, to say which class it is for.")
     threshold = settings.threshold or (None if reading.head is None else 0.5)
-    scorer = Scorer(caller, replace(reading, classes=classes, positive=at, threshold=threshold))
+    reading = replace(reading, classes=classes, positive=at, threshold=threshold)
+    scorer = Scorer(caller, replace(reading, labels_only=settings.labels_only or kind == "labels"))
     scorer.take(texts, table)
     return Calibration(
         scorer,

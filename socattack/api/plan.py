@@ -6,18 +6,17 @@
 __all__ = ['Job', 'Plan', 'plan', 'identity', 'check_resumable']
 
 # %% ../../nbs/api/plan.ipynb #0bb2665f
-import json
 import math
 import platform
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from .calibrate import Calibration, calibrate
+from .precision import choose_copy, sample_rows
 from .settings import Settings, command_for, plain
 from ..attacks.catalog import STAND_INS
 from ..data.columns import Columns
@@ -36,8 +35,7 @@ from ..victims.load import file_digest
 def _survey(settings: Settings) -> Survey:
     data = settings.data
     if data is None:
-        lines = resources.files("socattack").joinpath("assets", "sample.jsonl").read_text("utf-8")
-        data = [json.loads(line) for line in lines.splitlines()]
+        data = sample_rows()
         data = data if settings.model is None else [row["text"] for row in data]
     columns = Columns(settings.text_column, settings.label_column)
     source = open_data(data, settings.split, columns, settings.encoding)
@@ -53,6 +51,7 @@ class Job:
     reading: Reading
     target: str | None
     model_fingerprint: str
+    texts: list[str]  # to check a fast copy on
 
     def __call__(self) -> Engine:
         settings = self.settings
@@ -63,9 +62,13 @@ class Job:
                 f"A worker's copy of {victim.name} differs from the one on this machine."
             )
         scorer = Scorer(Caller(victim, settings.batch_size), self.reading)
-        return Engine(
-            scorer, settings.recipe(), settings.budget, settings.seed, self.target, respell=True
-        )
+        copy, note = choose_copy(scorer, settings.precision, self.texts, 0)
+        if note:
+            raise ModelError(
+                f"A worker cannot run at fast precision. Pass --precision exact. {note}"
+            )
+        recipe = settings.recipe()
+        return Engine(scorer, recipe, settings.budget, settings.seed, self.target, True, copy)
 
 
 @dataclass(frozen=True)
@@ -109,12 +112,15 @@ def plan(settings: Settings) -> Plan:
     caller = Caller(victim, settings.batch_size)
     found = calibrate(caller, settings, data.texts, data.labels, data.source.classes)
     reading = found.scorer.reading
+    copy, note = choose_copy(found.scorer, settings.precision, data.texts, data.size)
+    precision = "fast" if copy else "exact"
     header = {
         "model": victim.name, "data": data.source.name, "rows": data.size, "device": victim.device,
         "attack": recipe.name, "stand_in": recipe.name in STAND_INS,
         "scores": reading.kind, "classes": reading.classes, "target": found.target,
         "positive": None if reading.positive is None else reading.classes[reading.positive],
-        "notes": [found.note] if found.note else [],
+        "precision": precision, "labels_only": reading.labels_only,
+        "notes": [line for line in (found.note, note) if line],
         "command": command_for(settings), "settings": plain(settings), "versions": _versions(),
         "fingerprints": {
             "data": data.fingerprint,
@@ -124,23 +130,23 @@ def plan(settings: Settings) -> Plan:
         },
         "first_answers": _first_answers(found, data),
     }  # fmt: skip
-    engine = Engine(
-        found.scorer, recipe, settings.budget, settings.seed, found.target, respell=True
-    )
-    job = Job(replace(settings, data=None), reading, found.target, model)
+    engine = Engine(found.scorer, recipe, settings.budget, settings.seed, found.target, True, copy)
+    remote = replace(settings, data=None, precision=precision)
+    job = Job(remote, reading, found.target, model, data.texts)
     return Plan(data, found.labels, engine, job, header)
 
 # %% ../../nbs/api/plan.ipynb #2380a528
 def identity(header: Mapping[str, Any]) -> dict[str, Any]:
     "What must stay the same throughout a run."
     return {
-        **{name: header[name] for name in ("attack", "scores", "positive", "target")},
+        **{name: header[name] for name in _FOUND},
         **{name: header["settings"].get(name) for name in _DECISIVE},
         **{f"{name} fingerprint": value for name, value in header["fingerprints"].items()},
         "socattack's version": header["versions"]["socattack"],
     }
 
 
+_FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only")
 _DECISIVE = ("budget", "limit", "seed", "threshold")
 
 

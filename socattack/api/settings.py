@@ -12,6 +12,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from .precision import PRECISIONS
 from ..attacks.catalog import DEFAULT_ATTACK, find_attack
 from ..attacks.recipe import Recipe
 from ..constraints import Constraints
@@ -34,6 +35,8 @@ class Settings:
     budget: int = 1000
     limit: int | None = None
     seed: int = 0
+    precision: str | None = None
+    labels_only: bool = False
     split: str | None = None
     text_column: str | None = None
     label_column: str | None = None
@@ -59,10 +62,10 @@ class Settings:
             check_count(name, getattr(self, name))
         check_count("seed", self.seed, least=0)
         parse_label_map(self.label_map)
-        if self.scores is not None:
-            object.__setattr__(
-                self, "scores", choose(self.scores, {k: k for k in KINDS}, "kind of scores")
-            )
+        choices = [("scores", KINDS, "kind of scores"), ("precision", PRECISIONS, "precision")]
+        for name, known, what in choices:
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, choose(str(value), {k: k for k in known}, what))
         if self.threshold is not None and not (
             isinstance(self.threshold, float) and 0 < self.threshold < 1
         ):

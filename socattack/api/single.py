@@ -6,11 +6,13 @@
 __all__ = ['attack_row', 'attack']
 
 # %% ../../nbs/api/single.ipynb #308f1f60
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .calibrate import calibrate
+from .precision import choose_copy
 from .results import Result
 from .settings import Settings
 from ..attacks.catalog import DEFAULT_ATTACK
@@ -29,7 +31,11 @@ _WIDER = {"positive": "decision", "probabilities": "logits", "labels": "decision
 def attack_row(caller: Caller, settings: Settings, row: Row) -> Result:
     "Attack one row with a model that is already loaded."
     found = calibrate(caller, settings, [row.text], [row.label] if row.label else [])
-    engine = Engine(found.scorer, settings.recipe(), settings.budget, settings.seed, found.target)
+    copy, note = choose_copy(found.scorer, settings.precision, [row.text], rows=1)
+    if note:
+        warnings.warn(note, stacklevel=3)
+    recipe = settings.recipe()
+    engine = Engine(found.scorer, recipe, settings.budget, settings.seed, found.target, copy=copy)
     try:
         [record] = drive(engine, [replace(row, label=found.labels.get(row.label or ""))])
     except WrongKind:
@@ -49,6 +55,8 @@ def attack(
     neighbors: str | Path | None = None,
     budget: int = 1000,
     seed: int = 0,
+    precision: str | None = None,
+    labels_only: bool = False,
     scores: str | None = None,
     positive: str | int | None = None,
     threshold: float | None = None,

@@ -56,9 +56,15 @@ def _attack_flags(command: ArgumentParser) -> None:
     add(
         "--attack",
         metavar="NAME",
-        help="paper (the default), deepwordbug, charmer-fast, ..., or file.py:name; an unknown name lists them all",
+        help="frugal (the default), paper, deepwordbug, charmer-fast, ..., or file.py:name; an unknown name lists them all",
     )
-    add("--constraints", metavar="NAME", help="paper")
+    add("--constraints", metavar="NAME", help="readable (frugal's default), paper or loose")
+    add("--labels-only", action="store_true", help="hide the model's scores from the attack")
+    add(
+        "--precision",
+        metavar="fast|exact",
+        help="fast searches on a rough copy of a transformer (default: fast from 50 rows up)",
+    )
     add("--target", metavar="LABEL", help="count a success only if the answer becomes LABEL")
     add("--budget", type=int, metavar="N", help="queries for each row (default: 1000)")
     add("--seed", type=int, metavar="N", help="(default: 0)")

@@ -6,6 +6,7 @@
 __all__ = ['T', 'Waiting', 'Engine', 'drive']
 
 # %% ../../nbs/engine/driver.ipynb #a8e9e2a0
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
 from ..attacks.respelling import RATE, respelt
 from .goal import Goal, Prediction
-from .ledger import Ledger, Request
+from .ledger import Asked, Ledger, Request
 from .scorer import Answer, Refusal, Scorer, describe
 from ..errors import InputError, ModelError
 from ..records import Record, Row
@@ -52,22 +53,19 @@ def _step_through(steps: Steps, ledger: Ledger) -> Waiting[Candidate | None]:
     return None
 
 
-def _block_on(recipe: BlockingRecipe, case: Case, ledger: Ledger, scorer: Scorer) -> str | None:
+def _block_on(recipe: BlockingRecipe, case: Case, ledger: Ledger, engine: "Engine") -> str | None:
     def score(texts: list[str]) -> tuple[list[Score], bool]:
         waiting = ledger.settle(texts)
         try:
             request = next(waiting)
             while True:
-                request = waiting.send(_predictions(scorer(*request)))
+                request = waiting.send(_predictions(engine.answer(*request)))
         except StopIteration as stop:
             return stop.value, ledger.queries >= ledger.budget
 
     return recipe.run(case, score) if ledger.queries < ledger.budget else None
 
 # %% ../../nbs/engine/driver.ipynb #e182cc88
-_IN_FLIGHT, _CHARACTERS_IN_FLIGHT = 32, 50_000
-
-
 @dataclass(frozen=True)
 class Engine:
     "An attack, a model and the rules between them."
@@ -78,6 +76,17 @@ class Engine:
     seed: int = 0
     target: str | None = None
     respell: bool = False  # whether each row is also scored in random spelling, at no query
+    copy: Scorer | None = None  # a faster, rougher model to search on
+
+    @property
+    def seconds(self) -> float:
+        "The time spent inside the model and its copy."
+        return sum(scorer.caller.seconds for scorer in (self.scorer, self.copy) if scorer)
+
+    def answer(self, texts: list[str], asked: Asked) -> list[Answer]:
+        "What the model or its copy makes of `texts`."
+        scorer = self.copy if asked == "copy" and self.copy else self.scorer
+        return scorer(texts, afresh=asked == "afresh")
 
     def _play(self, row: Row) -> Waiting[Record]:
         seed = derive_seed(self.seed, row.text)
@@ -94,11 +103,17 @@ class Engine:
             return record
         if label == self.target:
             return replace(record, reason="the row is already in the target class")
-        victim, ledger = self.scorer.caller.victim, Ledger(row.text, clean, goal, self.budget)
-        visible = victim.visible(row.text)
-        case = Case(row.text, goal.score(clean), visible, seed, self.budget, victim.unknown)
+        if self.copy:  # the copy's scores are only comparable with each other
+            [rough] = yield Request([row.text], "copy")
+            clean = rough if rough.label == label else clean
+        ledger = Ledger(row.text, clean, goal, self.budget, fast=self.copy is not None)
+        victim = self.scorer.caller.victim
+        case = Case(
+            row.text, goal.score(clean), victim.visible(row.text), seed, self.budget,
+            victim.unknown, graded=bool(clean.log_probs),
+        )  # fmt: skip
         if isinstance(self.recipe, BlockingRecipe):
-            claim: Candidate | None = _block_on(self.recipe, case, ledger, self.scorer)
+            claim: Candidate | None = _block_on(self.recipe, case, ledger, self)
         else:
             assert isinstance(self.recipe, SteppingRecipe)
             claim = yield from _step_through(self.recipe.steps(case), ledger)
@@ -119,7 +134,8 @@ class Engine:
             return {"reason": "the search claimed a text that breaks its constraints"}
         if not (yield from ledger.settle([claim])):
             return {"reason": "the search claimed a text that it had no budget to score"}
-        [prediction] = yield Request([adversarial := ledger.written(edits)], afresh=True)
+        adversarial = ledger.written(edits)
+        [prediction] = yield Request([adversarial], "model" if self.copy else "afresh")
         if not ledger.goal.score(prediction).flipped:
             return {"reason": "the search claimed a text that does not fool the model"}
         return {
@@ -127,44 +143,39 @@ class Engine:
             "edits": edits, "adversarial_confidence": ledger.goal.confidence(prediction),
         }  # fmt: skip
 
-# %% ../../nbs/engine/driver.ipynb #4d12b5a4
-def _advance(row: Row, play: Waiting[Record], answers: list[Answer] | None) -> Request | Record:
-    try:
-        if row.problem:
-            raise _RowFailed(row.problem)
-        return next(play) if answers is None else play.send(_predictions(answers))
-    except StopIteration as stop:
-        record: Record = stop.value
-        return record
-    except (InputError, ModelError):
-        raise
-    except Exception as error:
-        reason = str(error) if isinstance(error, _RowFailed) else describe(error)
-        return Record(
-            row.row, row.text, row.label, "error", reason=reason, labelled=bool(row.label)
-        )
+# %% ../../nbs/engine/driver.ipynb #bf555290
+_FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
+
+
+def _room(engine: Engine, going: int, last_round: int) -> int:
+    if isinstance(engine.recipe, BlockingRecipe):
+        return 1
+    full = last_round >= min(engine.scorer.caller.batch_size, _FULL_ROUND)
+    return _FEWEST if full else min(going + _FEWEST, _MOST)
 
 
 def drive(engine: Engine, rows: Iterable[Row]) -> Iterator[Record]:
     "Attack `rows`, and yield each record as its row ends."
-    rows = iter(rows)
-    room = 1 if isinstance(engine.recipe, BlockingRecipe) else _IN_FLIGHT
+    rows, last_round = iter(rows), 0
     ready: list[tuple[Row, Waiting[Record], list[Answer] | None]] = []
+    waiting: list[tuple[Row, Waiting[Record], Request]] = []
     while True:
-        while len(ready) < room and sum(len(r.text) for r, *_ in ready) < _CHARACTERS_IN_FLIGHT:
-            if (row := next(rows, None)) is None:
-                break
+        room = _room(engine, len(ready) + len(waiting), last_round) - len(waiting)
+        size = sum(len(row.text) for row, *_ in (*ready, *waiting))
+        while len(ready) < room and size < _CHARACTERS and (row := next(rows, None)):
             ready.append((row, engine._play(row), None))
-        if not ready:
+            size += len(row.text)
+        if not ready and not waiting:
             return
-        waiting = []
         for row, play, answers in ready:
             if isinstance(step := _advance(row, play, answers), Record):
                 yield step
             else:
                 waiting.append((row, play, step))
-        answered = {}
-        for afresh in (False, True):
-            texts = [text for *_, step in waiting if step.afresh == afresh for text in step.texts]
-            answered[afresh] = iter(engine.scorer(texts, afresh))
-        ready = [(r, play, [next(answered[s.afresh]) for _ in s.texts]) for r, play, s in waiting]
+        demand, ready, last_round = Counter(step.asked for *_, step in waiting), [], 0
+        for asked, _ in demand.most_common(1 if engine.copy else None):
+            served = [item for item in waiting if item[2].asked == asked]
+            waiting = [item for item in waiting if item[2].asked != asked]
+            texts = [text for *_, step in served for text in step.texts]
+            answered, last_round = iter(engine.answer(texts, asked)), last_round + len(texts)
+            ready += [(row, play, [next(answered) for _ in s.texts]) for row, play, s in served]

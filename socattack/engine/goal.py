@@ -43,6 +43,7 @@ class Reading:
     positive: int | None = None  # among `classes`
     threshold: float | None = None
     head: int | None = None  # among `columns`: the one score to use, of a multi-label model
+    labels_only: bool = False  # whether to keep the decision and forget the scores
 
     def read(self, table: NDArray[Any]) -> list[Prediction]:
         "A prediction for each row of answers."
@@ -58,6 +59,8 @@ class Reading:
         logs = log_probabilities(table if self.head is None else table[:, [self.head]], self.kind)
         standing = logs if self.threshold is None else self._standing(logs, self.threshold)
         labels = [self.classes[at] for at in standing.argmax(axis=1).tolist()]
+        if self.labels_only:
+            return [Prediction(label, [], []) for label in labels]
         return list(map(Prediction, labels, logs.tolist(), standing.tolist()))
 
     @cached_property

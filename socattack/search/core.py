@@ -9,7 +9,7 @@ __all__ = ['Edits', 'Candidate', 'Steps', 'PROBE', 'Search', 'Score', 'ascending
 import math
 import random
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -61,6 +61,7 @@ class Case:
     seed: int = 0
     budget: int = 1000  # distinct texts that may be scored, this one included
     unknown: str = "[UNK]"
+    graded: bool = True  # whether scores say more than whether the label has flipped
 
     @cached_property
     def rng(self) -> random.Random:
@@ -93,6 +94,16 @@ class Task(Case):
         if word not in self._spellings:
             self._spellings[word] = spell(word, self.transforms)
         return [Edit(word.start, word.end, word.text, *found) for found in self._spellings[word]]
+
+    def stacked(self, edit: Edit) -> list[Edit]:
+        "Every way to change a respelt word once more, where the constraints allow that."
+        if edit.kind.count("+") + 1 >= self.constraints.max_changes:
+            return []
+        return [
+            replace(edit, replacement=text, kind=f"{edit.kind}+{kind}")
+            for text, kind in spell(Word(edit.replacement, seed=self.seed), self.transforms)
+            if text != edit.original
+        ]
 
     def fits(self, edits: Edits) -> bool:
         "Whether `edits` keep the constraints together."

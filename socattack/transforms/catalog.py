@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['PAPER', 'TRANSFORMS', 'find_transforms', 'spell', 'spellings']
 
-# %% ../../nbs/transforms/catalog.ipynb #25f94ab7
+# %% ../../nbs/transforms/catalog.ipynb #42d55eab
 from collections.abc import Iterable, Sequence
 
 from ..errors import InputError, choose
 from ..text import Word, tagged_words
+from .anywhere import anywhere
 from .insertion import mask, separator, stretch
 from .leet import leet
 from .letters import Spelling, Transform
@@ -17,7 +18,7 @@ from .noise import typo
 from .phonetic import metaphone, soundalike
 from .vowels import schwa, vowel
 
-# %% ../../nbs/transforms/catalog.ipynb #a41ca7f0
+# %% ../../nbs/transforms/catalog.ipynb #5077a816
 _FAMILIES: dict[str, tuple[Transform, ...]] = {
     "vowels": (vowel, schwa),
     "phonetic": (soundalike, metaphone),
@@ -25,7 +26,9 @@ _FAMILIES: dict[str, tuple[Transform, ...]] = {
     "insertion": (separator, mask, stretch),
 }
 PAPER = tuple(transform for family in _FAMILIES.values() for transform in family)
-TRANSFORMS = _FAMILIES | {transform.__name__: (transform,) for transform in (*PAPER, typo)}
+TRANSFORMS = _FAMILIES | {
+    transform.__name__: (transform,) for transform in (*PAPER, anywhere, typo)
+}
 
 
 def find_transforms(wanted: Iterable[str | Transform] | str | Transform) -> tuple[Transform, ...]:
@@ -37,7 +40,7 @@ def find_transforms(wanted: Iterable[str | Transform] | str | Transform) -> tupl
         raise InputError("transforms must be one or more functions, or names of transformations.")
     return tuple(found)
 
-# %% ../../nbs/transforms/catalog.ipynb #f0b08a21
+# %% ../../nbs/transforms/catalog.ipynb #ca6f6c6e
 _LONGEST_WORD = 64
 
 

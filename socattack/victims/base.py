@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Victim']
 
-# %% ../../nbs/victims/base.ipynb #b2ae0820
+# %% ../../nbs/victims/base.ipynb #bb7832d8
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-# %% ../../nbs/victims/base.ipynb #4f15de89
+# %% ../../nbs/victims/base.ipynb #37426438
 class Victim(ABC):
     "A classifier under attack."
 
@@ -20,6 +20,7 @@ class Victim(ABC):
     unknown: str = "[UNK]"  # what stands for a word that it has never seen
     batch_size: int = 32  # texts in one call
     device: str | None = None
+    weights: int = 0  # how many it has, if it is a model that can have a fast copy
 
     @abstractmethod
     def __call__(self, texts: list[str]) -> Any:

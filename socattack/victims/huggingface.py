@@ -18,7 +18,7 @@ from ..errors import ModelError
 from ..fingerprint import fingerprint
 from ..text import word_spans
 from .base import Victim
-from .devices import best_device, scoring, weights_digest
+from .devices import OneDnnProducts, best_device, scoring, weights_digest
 
 # %% ../../nbs/victims/huggingface.ipynb #44a29318
 def batches_by_length(
@@ -63,17 +63,22 @@ class TransformerVictim(Victim):
         self.unknown = tokenizer.unk_token or self.unknown
         self.window = window_of(model, tokenizer)
         self.device = str(model.device)
+        self.weights = sum(weight.numel() for weight in model.parameters())
 
     def _encode(self, texts: list[str], **options: Any) -> Any:
         return self.tokenizer(texts, truncation=True, max_length=self.window, **options)
 
+    def token_ids(self, texts: list[str]) -> list[tuple[int, ...]]:
+        "What the model reads of each text."
+        return [tuple(row) for row in self._encode(texts)["input_ids"]]
+
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
-        ids = [tuple(row) for row in self._encode(texts)["input_ids"]]
+        ids = self.token_ids(texts)
         distinct = list(dict(zip(ids, texts, strict=True)).items())
         pads = None not in (self.tokenizer.pad_token, self.model.config.pad_token_id)
-        tokens = 0 if not pads else 2048 if self.device == "cpu" else 16384
+        tokens = 0 if not pads else 1024 if self.device == "cpu" else 16384
         logits: dict[tuple[int, ...], NDArray[np.float32]] = {}
-        with scoring(self.model):
+        with scoring(self.model), OneDnnProducts():
             for batch in batches_by_length([len(row) for row, _ in distinct], tokens):
                 rows, chosen = zip(*(distinct[at] for at in batch), strict=True)
                 inputs = self._encode(list(chosen), padding=pads, return_tensors="pt")
