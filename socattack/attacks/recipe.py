@@ -15,6 +15,7 @@ from ..errors import InputError, choose
 from ..fingerprint import fingerprint
 from ..search.classic import Beam, RankedBeam
 from ..search.core import PROBE, Candidate, Case, Edits, Score, Search, Steps, Task
+from ..search.frugal import Frugal
 from ..search.genetic import Genetic
 from ..search.wir import WirBeam
 from ..text import derive_edits
@@ -63,6 +64,7 @@ class BlockingRecipe(Recipe):
 
 # %% ../../nbs/attacks/recipe.ipynb #9f0337fc
 SEARCHES: dict[str, Search] = {
+    "frugal": Frugal(),
     "paper": WirBeam(),
     "greedy": Beam(1),
     "greedy-wir": RankedBeam(1),

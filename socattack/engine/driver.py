@@ -154,6 +154,23 @@ def _room(engine: Engine, going: int, last_round: int) -> int:
     return _FEWEST if full else min(going + _FEWEST, _MOST)
 
 
+def _advance(row: Row, play: Waiting[Record], answers: list[Answer] | None) -> Request | Record:
+    try:
+        if row.problem:
+            raise _RowFailed(row.problem)
+        return next(play) if answers is None else play.send(_predictions(answers))
+    except StopIteration as stop:
+        record: Record = stop.value
+        return record
+    except (InputError, ModelError):
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, _RowFailed) else describe(error)
+        return Record(
+            row.row, row.text, row.label, "error", reason=reason, labelled=bool(row.label)
+        )
+
+
 def drive(engine: Engine, rows: Iterable[Row]) -> Iterator[Record]:
     "Attack `rows`, and yield each record as its row ends."
     rows, last_round = iter(rows), 0

@@ -55,7 +55,7 @@ class Int8Linear(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Any:
-        return _Product.apply(x * self.shrink, *self.parts)
+        return _Product.apply(x * self.shrink, *self.parts)  # type: ignore[no-untyped-call]
 
 # %% ../../nbs/victims/quantize.ipynb #e6eb6273
 def _export(module: nn.Module, example: Tensor) -> bytes:
