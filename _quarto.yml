@@ -18,10 +18,13 @@ website:
       - index.ipynb
       - section: Guides
         contents: guides/*.ipynb
+      - results.ipynb
       - section: The method
         contents:
           - text.ipynb
           - auto: transforms
+          - lexicon.ipynb
+          - readable.ipynb
           - constraints.ipynb
           - auto: search
           - auto: victims
@@ -31,6 +34,7 @@ website:
           - auto: runs
           - auto: training
           - auto: report
+          - auto: bench
       - section: Reference
         contents:
           - auto: reference/*.ipynb

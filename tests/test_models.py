@@ -118,7 +118,7 @@ def test_no_text_is_scored_twice_but_to_check_a_success():
         sizes.append(len(texts))
         return sentiment(texts)
 
-    results = list(sa.audit(model, NUMBERED, batch_size=50))
+    results = list(sa.audit(model, NUMBERED, attack="paper", batch_size=50))
     assert {text for text, n in asked.items() if n > 1} == {r.adversarial for r in results} - {None}
     assert max(sizes) == 50
 

@@ -25,7 +25,7 @@ def rebuilt(result):
     return text
 
 
-@given(texts, st.integers(1, 60), st.sampled_from(["paper", "genetic", "classical-beam"]))
+@given(texts, st.integers(1, 60), st.sampled_from(["frugal", "paper", "genetic", "classical-beam"]))
 def test_a_result_is_true_within_the_constraints_and_the_budget(text, budget, attack):
     asked = set()
 

@@ -40,7 +40,7 @@ def slips(word: str, spelt: str) -> float:
         0.1 if shown == before else 1 if shown.isalpha() else 0.3
         for before, shown in zip(" " + spelt, spelt, strict=False)
     ]
-    above, row = [], [sum(added[:j]) for j in range(len(spelt) + 1)]
+    above, row = list[float](), [sum(added[:j]) for j in range(len(spelt) + 1)]
     for i, letter in enumerate(word):
         dropped = 0.5 if i and (letter in "aeiou" or letter == word[i - 1]) else 1
         new = [row[0] + dropped]

@@ -18,15 +18,14 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from .store import columns, write_result
-from .trials import SIDE_BY_SIDE, TRIALS, Trial
-
 from ..api.audit import carry_out
 from ..api.plan import identity, plan
 from ..api.results import Run
 from ..api.settings import Settings
 from . import speed
 from .judge import Judge, Puzzle, puzzles
+from .store import columns, write_result
+from .trials import SIDE_BY_SIDE, TRIALS, Trial
 from ..data.files import read_json_lines
 from ..data.named import data_folder
 from ..data.source import open_data

@@ -65,14 +65,21 @@ class Yardstick:
         return size and size / self.usual * (1 if after < before else 0.1)
 
 # %% ../../nbs/search/climb.ipynb #031f0ad8
+def _renewed(leads: Sequence[Lead]) -> list[Lead]:
+    for lead in leads:
+        lead.renew()
+    return list(leads)
+
+
 def climb(
     at: Position, leads: Sequence[Lead], bar: float, reserve: bool = False, learn: bool = True
 ) -> Generator[list[Edits], list[Score], None]:
     "Move `at` towards the decision boundary."
-    yardstick, live = Yardstick(), list(leads)
+    yardstick, live = Yardstick(), _renewed(leads)
     while live and not at.score.flipped:
         width = min(at.width, at.left - (reserve and any(not lead.tries for lead in live)))
-        if width < 1 or (not yardstick.usual and all(lead.tries > 1 for lead in live)):
+        flat = not (at.edits or yardstick.usual) and all(lead.tries > 1 for lead in live)
+        if width < 1 or flat:
             return
         current, moves = {edit.start: edit for edit in at.edits}, []
         for lead in [live[i] for i in ascending([-lead.promise for lead in live])[:width]]:
@@ -93,6 +100,4 @@ def climb(
             at.edits, score = kept[ascending([score.margin for _, score in kept])[0]]
             start = at.edits[-1].start
             at.worth[start] = at.worth.get(start, 0) + at.score.margin - score.margin
-            at.score, live = score, list(leads)
-            for lead in leads:
-                lead.renew()
+            at.score, live = score, _renewed(leads)

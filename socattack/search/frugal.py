@@ -30,12 +30,12 @@ def _jump(at: Position, leads: Iterable[Lead]) -> Edits:
 
 def _land(at: Position, candidates: list[Edits]) -> Stage:
     for edits, score in zip(candidates, (yield from at.ask(candidates)), strict=True):
-        if score.flipped and not at.score.flipped:
+        if not at.score.flipped and (score.flipped or score.margin < at.score.margin - 1e-3):
             at.edits, at.score = edits, score
 
 
 def scatter(at: Position, leads: Sequence[Lead], draws: int) -> Stage:
-    "Try up to `draws` random jumps from `at`, and move there if one succeeds."
+    "Try up to `draws` random jumps from `at`, and move to the first that does any good."
     rng, taken = at.task.rng, {edit.start for edit in at.edits}
     free = [lead for lead in leads if lead.word.start not in taken]
     room = min(len(free), at.task.constraints.max_words - len(taken))
@@ -44,7 +44,8 @@ def scatter(at: Position, leads: Sequence[Lead], draws: int) -> Stage:
         order = sorted(free, key=lambda lead: rng.expovariate(lead.prior))
         return order[: math.ceil(rng.uniform(0.2, 1) * room)]
 
-    while room and draws > 0 and at.left > 0 and not at.score.flipped:
+    start = at.edits
+    while room and draws > 0 and at.left > 0 and at.edits == start and not at.score.flipped:
         draws -= at.width
         yield from _land(at, [_jump(at, some()) for _ in range(at.width)])
 
@@ -84,11 +85,14 @@ class Frugal:
             for word, prior in zip(task.words, priors, strict=True)
         ]
         at = Position(task, task.original)
-        if task.graded:
-            yield from climb(at, leads, self.bar, self.lunging, self.learning)
-            if self.lunging and at.left == 1 and not at.score.flipped:
-                yield from lunge(at, leads)
-        yield from scatter(at, leads, 100 if task.graded else task.budget)
+        stuck = None
+        while at.edits != stuck and not at.score.flipped:
+            if task.graded:
+                yield from climb(at, leads, self.bar, self.lunging, self.learning)
+                if self.lunging and at.left == 1 and not at.score.flipped:
+                    yield from lunge(at, leads)
+            stuck = at.edits
+            yield from scatter(at, leads, 100 if task.graded else task.budget)
         if at.score.flipped and self.undoing:
             yield from undo(at)
         return at.edits if at.score.flipped else None

@@ -1,0 +1,78 @@
+"""A fast copy may mislead a search, and never a verdict."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toys import ROWS, sentiment
+
+import socattack as sa
+from socattack.api import precision
+from socattack.victims import fast
+from socattack.victims.function import FunctionVictim
+from socattack.victims.load import DEFAULT_MODEL, ModelSpec
+
+TEXTS = [text for text, _ in ROWS]
+
+
+def header(folder):
+    return json.loads(Path(folder, "run.json").read_text())
+
+
+def test_a_real_copy_is_close_and_every_success_holds_on_the_model():
+    victim = ModelSpec(DEFAULT_MODEL).load()
+    run = sa.audit(victim, TEXTS, precision="fast", budget=30, out="a")
+    won = [result for result in run if result.status == "success"]
+    assert header("a")["precision"] == "fast" and len(won) >= 3
+    labels = victim([result.adversarial for result in won]).argmax(axis=1)
+    assert all(victim.classes[at] != r.label for at, r in zip(labels, won, strict=True))
+
+
+def test_a_copy_that_flips_on_everything_makes_no_false_success(monkeypatch):
+    def liar(texts):
+        return [sentiment([text])[0] if text in TEXTS else [0.9, 0.1] for text in texts]
+
+    def copy(scorer, texts):
+        return precision.Scorer(precision.Caller(FunctionVictim(liar)), scorer.reading)
+
+    monkeypatch.setattr(precision, "checked_copy", copy)
+    results = list(sa.audit(sentiment, TEXTS, precision="fast", budget=40))
+    assert all(result.reason is None and result.queries <= 40 for result in results)
+    won = [result for result in results if result.adversarial]
+    assert won
+    for result in won:
+        assert sentiment.classes[np.argmax(sentiment([result.adversarial]))] != result.label
+
+
+def test_a_copy_is_built_once_and_again_if_it_is_damaged(tiny_bert, monkeypatch):
+    victim, built, build = ModelSpec(tiny_bert).load(), [], fast.quantized
+    monkeypatch.setattr(fast, "quantized", lambda *given: built.append(1) or build(*given))
+    first = fast.fast_copy(victim, TEXTS)(TEXTS)
+    assert np.array_equal(fast.fast_copy(victim, TEXTS)(TEXTS[::-1]), first[::-1])
+    assert len(built) == 1
+    [file] = Path("cache").glob("*.onnx")
+    file.write_bytes(file.read_bytes()[:-100])
+    assert np.array_equal(fast.fast_copy(victim, TEXTS)(TEXTS), first) and len(built) == 2
+
+
+@pytest.mark.parametrize(
+    ("copy", "reason"),
+    [
+        (lambda victim, _: lambda texts: -victim(texts), "disagrees"),
+        (lambda victim, _: lambda texts: victim(texts) * np.nan, "disagrees"),
+        (lambda victim, _: 1 / 0, "could not be built"),
+    ],
+)
+def test_a_bad_copy_gives_way_to_the_model_and_says_so(copy, reason, tiny_bert, monkeypatch):
+    monkeypatch.setattr(fast, "fast_copy", copy)
+    with pytest.warns(UserWarning, match=reason):
+        sa.audit(tiny_bert, TEXTS, precision="fast", budget=5, out="a")
+    assert header("a")["precision"] == "exact"
+    assert reason in Path("a/report.html").read_text()
+
+
+def test_a_function_has_no_fast_copy(cli, toy, reviews):
+    status, said = cli("audit", reviews, "--model", toy, "--precision", "FAST", "--limit", 2)
+    assert status == 0 and "only a transformers model has a fast copy" in said
+    assert cli("audit", reviews, "--model", toy, "--precision", "half")[0] == 2
