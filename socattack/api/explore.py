@@ -155,7 +155,7 @@ class Panel(widgets.VBox):  # type: ignore[misc,name-defined]
             self._caller, self._settings, Row(0, self._text.value)
         )._repr_html_()
 
-
+# %% ../../nbs/api/explore.ipynb #bb1fec30
 def explore(
     model: Any = None,  # as for `audit`, which also explains the keywords
     text: str = "a charming journey with a warm heart",

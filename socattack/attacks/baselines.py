@@ -96,7 +96,7 @@ def build(name: str, builder: Callable[[Any], Any]) -> Any:
     finally:
         logger.disabled = disabled
 
-
+# %% ../../nbs/attacks/baselines.ipynb #3444f605
 class Baseline(BlockingRecipe):
     "A TextAttack `Attack` under our engine."
 

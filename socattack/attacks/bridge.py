@@ -93,7 +93,7 @@ class SocialSearch(textattack.search_methods.SearchMethod):  # type: ignore[misc
             pass
         return best
 
-
+# %% ../../nbs/attacks/bridge.ipynb #8fc5d011
 class SocialMediaAttack(textattack.attack_recipes.AttackRecipe):  # type: ignore[misc,name-defined]
     "The paper's attack: its four transformations, its five constraints and WIR beam search."
 

@@ -127,7 +127,7 @@ def _compare(command: ArgumentParser) -> None:
     command.add_argument("b", metavar="B", help="another")
     command.add_argument("--json", action="store_true", help="print the figures as JSON")
 
-
+# %% ../../nbs/cli/parser.ipynb #40914179
 def _train(command: ArgumentParser) -> None:
     add = command.add_argument
     add(
@@ -164,7 +164,7 @@ def _bench(command: ArgumentParser) -> None:
     add("--limit", type=int, metavar="N", help="at most N rows a trial, for a quick look")
     add("--model", metavar="M", help="a transformer for SST-2 (default: DistilBERT)")
 
-# %% ../../nbs/cli/parser.ipynb #40914179
+# %% ../../nbs/cli/parser.ipynb #6ff057d8
 _COMMANDS = {
     "audit": (_audit, "attack a model on each row of some data, and write a report"),
     "attack": (_attack, "attack a model on one text"),

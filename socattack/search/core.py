@@ -68,7 +68,7 @@ class Case:
         "The row's own source of random choices."
         return random.Random(self.seed)
 
-
+# %% ../../nbs/search/core.ipynb #484ef253
 @dataclass(frozen=True)
 class Task(Case):
     "A case, with the ways in which it may be edited."
@@ -121,7 +121,7 @@ class Task(Case):
 
 Search = Callable[[Task], Steps]
 
-# %% ../../nbs/search/core.ipynb #1d524ceb
+# %% ../../nbs/search/core.ipynb #971d8e0e
 def rehearse(search: Search, text: str, margin: Callable[[str], float]) -> tuple[str | None, int]:
     "The text that `search` claims against a two-class `margin`, and the queries that it took."
     seen: set[str] = set()

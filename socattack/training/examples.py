@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Examples', 'TrainingData', 'load_examples']
 
-# %% ../../nbs/training/examples.ipynb #0f84b1e1
+# %% ../../nbs/training/examples.ipynb #70884714
 import random
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from ..data.source import Source, open_data
 from ..data.survey import survey
 from ..errors import InputError
 
-# %% ../../nbs/training/examples.ipynb #906331bb
+# %% ../../nbs/training/examples.ipynb #e90e1afb
 Examples = list[tuple[str, int]]
 
 
@@ -61,7 +61,7 @@ class TrainingData:
     validation: Examples
     test: Examples  # empty unless the data set has a test split
 
-
+# %% ../../nbs/training/examples.ipynb #4d92fa01
 def load_examples(
     data: Any,
     split: str | None,
