@@ -32,6 +32,7 @@ website:
           - auto: engine
           - auto: data
           - auto: runs
+          - auto: defenses
           - auto: training
           - auto: report
           - auto: bench
@@ -43,5 +44,6 @@ website:
           - errors.ipynb
           - records.ipynb
           - storage.ipynb
+          - progress.ipynb
           - fingerprint.ipynb
           - usercode.ipynb

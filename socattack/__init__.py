@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from socattack.api.audit import audit as audit
     from socattack.api.explore import explore as explore
+    from socattack.api.harden import harden as harden
     from socattack.api.results import Result as Result
     from socattack.api.results import Run as Run
     from socattack.api.results import load_run as load_run
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from socattack.attacks.recipe import Attack as Attack
     from socattack.attacks.respelling import perturb as perturb
     from socattack.constraints import Constraints as Constraints
+    from socattack.defenses.defended import defend as defend
+    from socattack.defenses.normalizer import Normalizer as Normalizer
+    from socattack.defenses.normalizer import normalize as normalize
     from socattack.errors import InputError as InputError
     from socattack.errors import ModelError as ModelError
     from socattack.text import Edit as Edit
@@ -32,14 +36,18 @@ _HOMES = {
     "Edit": "text",
     "InputError": "errors",
     "ModelError": "errors",
+    "Normalizer": "defenses.normalizer",
     "Result": "api.results",
     "Run": "api.results",
     "Spelling": "transforms.letters",
     "Word": "text",
     "attack": "api.single",
     "audit": "api.audit",
+    "defend": "defenses.defended",
     "explore": "api.explore",
+    "harden": "api.harden",
     "load_run": "api.results",
+    "normalize": "defenses.normalizer",
     "perturb": "attacks.respelling",
     "spellings": "transforms.catalog",
 }

@@ -53,6 +53,7 @@ class Record:
     confidence: float | None = None  # the model's probability of `label`, for `text`
     adversarial_confidence: float | None = None  # the same, for `adversarial`
     exhausted: bool = False  # whether the budget ended the attack
+    normalizer_at_fault: bool = False  # whether the model is wrong only behind the normalizer
 
     def to_dict(self) -> dict[str, Any]:
         "The record as plain JSON values."

@@ -8,7 +8,6 @@ __all__ = ['check_options', 'carry_out', 'check_outcome', 'audit']
 # %% ../../nbs/api/audit.ipynb #62a79ec4
 import atexit
 import shutil
-import sys
 import tempfile
 import time
 import warnings
@@ -16,8 +15,6 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
-
-from tqdm.auto import tqdm
 
 from .plan import Plan, check_resumable, plan
 from .results import Run
@@ -27,6 +24,7 @@ from ..constraints import Constraints
 from ..data.labels import LabelMap
 from ..engine.driver import drive
 from ..errors import InputError, check_count, check_installed, check_rate
+from ..progress import progress_bar
 from ..records import Record, Row
 from ..report.wording import percent, swap_warning
 from ..runs.store import HEADER, SUMMARY, Writer, open_run
@@ -76,11 +74,7 @@ def carry_out(
         out, ready.header, lambda stored: check_resumable(out, stored, ready.header)
     ) as writer:
         records = _records(ready, ready.rows(writer.done), workers, scheduler)
-        bar = tqdm(
-            total=ready.data.size, initial=len(writer.done), unit="row", smoothing=0,
-            disable=None if progress is None else not progress,
-            mininterval=30 if progress and not sys.stderr.isatty() else 0.1, maxinterval=60,
-        )  # fmt: skip
+        bar = progress_bar(ready.data.size, len(writer.done), "row", progress)
         try:
             with bar, closing(records):
                 for record in records:
@@ -120,6 +114,7 @@ def audit(
     seed: int = 0,
     precision: str | None = None,  # "fast" or "exact"; fast where it pays, if not given
     labels_only: bool = False,  # hide the model's scores from the attack
+    defense: str | None = None,  # "normalize" puts the model behind the normalizer
     split: str | None = None,  # a data set's split, or a workbook's sheet
     text_column: str | None = None,
     label_column: str | None = None,

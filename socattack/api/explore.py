@@ -172,4 +172,4 @@ def explore(
 ) -> Any:
     "A JupyterLab panel in which to try spellings on `model`."
     settings = Settings.among(locals())
-    return Panel(Caller(settings.model_spec().load()), settings, text)
+    return Panel(Caller(settings.victim()), settings, text)

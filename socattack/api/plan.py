@@ -55,7 +55,7 @@ class Job:
 
     def __call__(self) -> Engine:
         settings = self.settings
-        victim = settings.model_spec().load()
+        victim = settings.victim()
         named = settings.model is None or isinstance(settings.model, str | Path)
         if named and victim.fingerprint() != self.model_fingerprint:
             raise ModelError(
@@ -107,7 +107,7 @@ def _versions() -> dict[str, str]:
 
 def plan(settings: Settings) -> Plan:
     "Check everything that `settings` name, and get the audit ready."
-    data, recipe, victim = _survey(settings), settings.recipe(), settings.model_spec().load()
+    data, recipe, victim = _survey(settings), settings.recipe(), settings.victim()
     model = victim.fingerprint()
     caller = Caller(victim, settings.batch_size)
     found = calibrate(caller, settings, data.texts, data.labels, data.source.classes)
@@ -147,7 +147,7 @@ def identity(header: Mapping[str, Any]) -> dict[str, Any]:
 
 
 _FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only")
-_DECISIVE = ("budget", "limit", "seed", "threshold")
+_DECISIVE = ("budget", "limit", "seed", "threshold", "defense")
 
 
 def _alike(old: Any, new: Any) -> bool:

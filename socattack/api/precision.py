@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..attacks.respelling import perturb
+from ..defenses.defended import Defended
 from ..engine.scorer import Caller, Scorer, describe
 from ..victims.base import Victim
 
@@ -56,9 +57,10 @@ def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
         from socattack.victims.fast import fast_copy
         from socattack.victims.huggingface import TransformerVictim
 
-        assert isinstance(victim, TransformerVictim)
+        assert isinstance(model := victim.undefended or victim, TransformerVictim)
         noisy = perturb(own, 0.6)
-        copy = fast_copy(victim, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
+        copy = fast_copy(model, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
+        copy = Defended(copy, victim.normalizer) if isinstance(victim, Defended) else copy
         _check(victim, copy, trial + perturb(trial, 0.5))
     except NoCopy:
         raise

@@ -18,8 +18,10 @@ from ..attacks.recipe import Recipe
 from ..constraints import Constraints
 from ..data.labels import LabelMap, parse_label_map
 from ..data.named import data_folder
+from ..defenses.defended import defend
 from ..engine.outputs import KINDS
 from ..errors import InputError, check_count, choose
+from ..victims.base import Victim
 from ..victims.load import DEFAULT_MODEL, ModelSpec
 
 # %% ../../nbs/api/settings.ipynb #1b54a9d1
@@ -37,6 +39,7 @@ class Settings:
     seed: int = 0
     precision: str | None = None
     labels_only: bool = False
+    defense: str | None = None
     split: str | None = None
     text_column: str | None = None
     label_column: str | None = None
@@ -63,7 +66,7 @@ class Settings:
         check_count("seed", self.seed, least=0)
         parse_label_map(self.label_map)
         choices = [("scores", KINDS, "kind of scores"), ("precision", PRECISIONS, "precision")]
-        for name, known, what in choices:
+        for name, known, what in [*choices, ("defense", ("normalize",), "defense")]:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, choose(str(value), {k: k for k in known}, what))
         if self.threshold is not None and not (
@@ -71,9 +74,10 @@ class Settings:
         ):
             raise InputError(f"threshold must lie between 0 and 1, not {self.threshold!r}.")
 
-    def model_spec(self) -> ModelSpec:
+    def victim(self) -> Victim:
         model = DEFAULT_MODEL if self.model is None else self.model
-        return ModelSpec(model, self.allow_pickle, self.trust_remote_code)
+        victim = ModelSpec(model, self.allow_pickle, self.trust_remote_code).load()
+        return defend(victim) if self.defense else victim
 
     def recipe(self) -> Recipe:
         folder = data_folder()

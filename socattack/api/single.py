@@ -57,6 +57,7 @@ def attack(
     seed: int = 0,
     precision: str | None = None,
     labels_only: bool = False,
+    defense: str | None = None,
     scores: str | None = None,
     positive: str | int | None = None,
     threshold: float | None = None,
@@ -71,4 +72,4 @@ def attack(
         raise InputError(f"attack takes one text, not a {type(text).__name__}. audit takes many.")
     if (row := checked_row(0, text, as_label(label))).problem:
         raise InputError(f"Cannot attack this: {row.problem}.")
-    return attack_row(Caller(settings.model_spec().load(), batch_size), settings, row)
+    return attack_row(Caller(settings.victim(), batch_size), settings, row)

@@ -22,12 +22,11 @@ from ..api.audit import carry_out
 from ..api.plan import identity, plan
 from ..api.results import Run
 from ..api.settings import Settings
-from . import speed
+from . import normalizing, speed
+from .defending import DEFENSES, measure_defense
 from .judge import Judge, Puzzle, puzzles
 from .store import columns, write_result
 from .trials import SIDE_BY_SIDE, TRIALS, Trial
-from ..data.files import read_json_lines
-from ..data.named import data_folder
 from ..data.source import open_data
 from ..errors import InputError, check_count, check_installed
 from ..fingerprint import fingerprint
@@ -56,12 +55,10 @@ def _lstm(data: str, work: Path) -> Path:
 
 # %% ../../nbs/bench/run.ipynb #7bfe5483
 def _noisyhate() -> list[Puzzle]:
-    folder = data_folder()
-    if not (folder and (file := folder / "noisyhate" / "validation.jsonl.gz").exists()):
-        raise InputError("The judge's test needs noisyhate/validation.jsonl.gz in SOCATTACK_DATA.")
+
     return [
         Puzzle(" ".join([*row["raw"][:at], ""]), raw, " ".join(["", *row["raw"][at + 1 :]]), norm)
-        for row in read_json_lines(file)
+        for row in normalizing.token_pairs("noisyhate", "validation")
         for at, (raw, norm) in enumerate(zip(row["raw"], row["norm"], strict=True))
         if raw.lower() != norm.lower()
     ][1::2]
@@ -151,6 +148,11 @@ def _references(audits: _Audits) -> dict[str, Any]:
     }
 
 
+def _defense(audits: _Audits, name: str) -> dict[str, Any]:
+    work = audits.work / f"defenses-{fingerprint([audits.model, audits.limit])[:8]}"
+    return measure_defense(name, audits.model, work, audits.limit)
+
+
 def _judge_test(audits: _Audits) -> dict[str, Any]:
     asked = _noisyhate()[: audits.limit]
     return {"real": _judged(asked), "control": _judged(list(map(_garbled, asked)))}
@@ -161,6 +163,10 @@ _PARTS: dict[str, Callable[[_Audits], dict[str, Any]]] = {
     "timed-references": _references,
     **{name: partial(_trial, name=name) for name, trial in TRIALS.items() if not trial.timed},
     "judge": _judge_test,
+    "timed-normalizer": lambda audits: normalizing.speeds(audits.limit),
+    "normalizer": lambda audits: normalizing.first_stage(audits.limit),
+    "rewriter": lambda audits: normalizing.second_stage(audits.work, audits.limit),
+    **{f"defense-{name}": partial(_defense, name=name) for name in DEFENSES},
 }
 
 

@@ -11,11 +11,15 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 
 from .parser import build_parser
 from ..errors import InputError, ModelError
 
 # %% ../../nbs/cli/main.ipynb #26b4c465
+_HOMES = {"perturb": "texts", "normalize": "texts", "train": "models", "harden": "models"}
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run one command."
     args = build_parser().parse_args(arguments)
@@ -24,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from socattack.cli import commands
 
     try:
-        status: int = getattr(commands, args.command)(args)
+        home = import_module(f"socattack.cli.{_HOMES.get(args.command, 'commands')}")
+        status: int = getattr(home, args.command)(args)
         sys.stdout.flush()
         return status
     except (InputError, ModelError) as error:

@@ -48,6 +48,7 @@ def _model_flags(command: ArgumentParser) -> None:
         help="the probability from which that class is given",
     )
     add("--batch-size", type=int, metavar="N", help="the most texts in one call")
+    add("--defense", metavar="normalize", help="put the model behind the normalizer")
     _trust_flags(add)
 
 
@@ -111,7 +112,19 @@ def _perturb(command: ArgumentParser) -> None:
     add("data", nargs="?", metavar="TEXT|FILE", help="(default: lines from standard input)")
     add("--rate", type=float, metavar="P", help="the chance that a word is respelt (default: 0.2)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    add("--out", metavar="FILE", help="write texts and labels to a .csv or .jsonl file")
+    add("--out", metavar="FILE", help="write every column to a .csv or .jsonl file")
+    _data_flags(command)
+
+
+def _normalize(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("data", nargs="?", metavar="TEXT|FILE", help="(default: lines from standard input)")
+    add("--vocabulary", metavar="FILE", help="words of your own, to leave alone and to restore")
+    add("--pairs", metavar="FILE", help="learn from a file with the columns raw and normal")
+    add("--rewriter", metavar="DIR", help="the second stage, from socattack train rewriter")
+    add("--spans", action="store_true", help="give the edits too, as JSON or in a column")
+    add("--seed", type=int, default=0, metavar="N", help="for --limit (default: 0)")
+    add("--out", metavar="FILE", help="write every column to a .csv or .jsonl file")
     _data_flags(command)
 
 
@@ -133,7 +146,7 @@ def _train(command: ArgumentParser) -> None:
     add(
         "architecture",
         metavar="ARCHITECTURE",
-        help="cnn, lstm, bert, roberta, or an encoder's hub name or folder",
+        help="cnn, lstm, bert, roberta, an encoder's hub name or folder, or rewriter for the normalizer's second stage",
     )
     add("data", metavar="DATA", help="a file, or a data set's name")
     add(
@@ -157,6 +170,28 @@ def _train(command: ArgumentParser) -> None:
     _data_flags(command)
 
 
+def _harden(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("data", metavar="DATA", help="labelled rows to train on; --limit of them (default: 3000)")
+    add("--model", metavar="M", help="a hub name, a folder, a pickled pipeline or file.py:name")
+    add("--out", metavar="DIR", help="the new model's folder; give it again to resume")
+    add("--method", metavar="NAME", help="consistency (the default), paper, or the control clean")
+    add("--defense", metavar="normalize", help="train and judge the model behind the normalizer")
+    add("--epochs", type=int, metavar="N", help="(default: 3)")
+    add(
+        "--learning-rate", type=float, metavar="R", help="(default: 5e-5, or 1e-3 for cnn and lstm)"
+    )
+    add("--batch-size", type=int, metavar="N", help="(default: 32)")
+    add("--test", metavar="DATA", help="labelled rows to be judged on (default: held out of DATA)")
+    add("--test-limit", type=int, metavar="N", help="the most of them to use (default: 200)")
+    add("--attack", metavar="NAME", help="the attack that judges (default: frugal)")
+    add("--budget", type=int, metavar="N", help="its queries for each row (default: 100)")
+    add("--label-map", metavar="A=B,...", help="from the data's labels to the model's classes")
+    add("--seed", type=int, metavar="N", help="(default: 0)")
+    _trust_flags(add)
+    _data_flags(command)
+
+
 def _bench(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--out", default="results", metavar="DIR", help="where the figures go (default: results)")
@@ -169,10 +204,12 @@ _COMMANDS = {
     "audit": (_audit, "attack a model on each row of some data, and write a report"),
     "attack": (_attack, "attack a model on one text"),
     "perturb": (_perturb, "respell texts at random, with no model"),
+    "normalize": (_normalize, "restore online spelling to standard English"),
+    "harden": (_harden, "train a copy of a model against online spelling"),
     "report": (_report, "rebuild a run's report, or export its rows"),
     "compare": (_compare, "set two runs side by side"),
     "train": (_train, "train one of the paper's victims"),
-    "bench": (_bench, "measure frugal against its peers; this takes over an hour"),
+    "bench": (_bench, "measure frugal and the defenses against their peers; this takes hours"),
 }
 
 

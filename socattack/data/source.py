@@ -121,11 +121,14 @@ class Source:
 
     def rows(self) -> Iterator[Row]:
         "Each data row, in order."
+        if (header := next(table := self.cells(), None)) is not None:
+            places = self.columns.pick(header)
+            yield from (_row(number, cells, *places) for number, cells in enumerate(table))
+
+    def cells(self) -> Iterator[Any]:
+        "The header, and then the cells of each data row."
         try:
-            table = self.table()
-            if (header := next(table, None)) is not None:
-                places = self.columns.pick(header)
-                yield from (_row(number, cells, *places) for number, cells in enumerate(table))
+            yield from self.table()
         except InputError:
             raise
         except UnicodeError as error:

@@ -15,7 +15,7 @@ from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
 from ..attacks.respelling import RATE, respelt
 from .goal import Goal, Prediction
 from .ledger import Asked, Ledger, Request
-from .scorer import Answer, Refusal, Scorer, describe
+from .scorer import Answer, Caller, Refusal, Scorer, describe
 from ..errors import InputError, ModelError
 from ..records import Record, Row
 from ..search.core import Candidate, Case, Score, Steps
@@ -85,10 +85,19 @@ class Engine:
 
     def answer(self, texts: list[str], asked: Asked) -> list[Answer]:
         "What the model or its copy makes of `texts`."
+        if asked == "undefended" and (victim := self.scorer.caller.victim.undefended):
+            return Scorer(Caller(victim, self.scorer.caller.batch_size), self.scorer.reading)(texts)
         scorer = self.copy if asked == "copy" and self.copy else self.scorer
         return scorer(texts, afresh=asked == "afresh")
 
     def _play(self, row: Row) -> Waiting[Record]:
+        record = yield from self._attack(row)
+        if not self.scorer.caller.victim.undefended or record.predicted == record.label:
+            return record
+        [alone] = yield Request([record.adversarial or record.text], "undefended")
+        return replace(record, normalizer_at_fault=alone.label == record.label)
+
+    def _attack(self, row: Row) -> Waiting[Record]:
         seed = derive_seed(self.seed, row.text)
         noisy = [respelt(row.text, RATE, seed)] if self.respell else []
         clean, *others = yield Request([row.text, *noisy])

@@ -14,7 +14,7 @@ from ..search.core import Candidate, Score
 from ..text import apply_edits
 
 # %% ../../nbs/engine/ledger.ipynb #81fd934f
-Asked = Literal["model", "copy", "afresh"]  # the last is the model, whatever is cached
+Asked = Literal["model", "copy", "undefended", "afresh"]  # the last is the model, with no cache
 
 
 class Request(NamedTuple):

@@ -103,7 +103,7 @@ class Scorer:
 
     def __call__(self, texts: Sequence[str], afresh: bool = False) -> list[Answer]:
         "An answer for each text. With `afresh`, the model is asked even if the answer is known."
-        cache = {} if afresh else self.cache
+        cache, texts = {} if afresh else self.cache, self.caller.victim.prepared(list(texts))
         found: dict[str, Answer] = {t: cache[hash(t)] for t in texts if hash(t) in cache}
         for batch, raw in self.caller.answers([text for text in texts if text not in found]):
             found.update(zip(batch, self.take(batch, raw), strict=True))

@@ -18,7 +18,7 @@ from ..storage import replacing
 
 # %% ../../nbs/report/export.ipynb #42810927
 def _cell(value: Any) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list) and all(isinstance(e, dict) and "replacement" in e for e in value):
         value = "; ".join(f"{e['original']} → {e['replacement']} ({e['kind']})" for e in value)
     risky = isinstance(value, str) and (
         value[:1] in ("\t", "\r") or value.lstrip().startswith(tuple("=+-@"))
@@ -37,7 +37,7 @@ def export(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
     ):
         rows = iter(rows)
         if kind == ".jsonl":
-            file.writelines(json.dumps(row) + "\n" for row in rows)
+            file.writelines(json.dumps(row, default=str) + "\n" for row in rows)
         elif (first := next(rows, None)) is not None:
             cells = (map(_cell, row.values()) for row in chain([first], rows))
             csv.writer(file).writerows(chain([list(first)], cells))

@@ -55,6 +55,7 @@ class Tally:
             return
         self.counts["unlabelled"] += not record.labelled
         self.counts["exhausted"] += record.exhausted
+        self.counts[f"{record.status} by normalizer"] += record.normalizer_at_fault
         for condition, given in zip(
             CONDITIONS, (record.clean, record.random, record.predicted), strict=True
         ):
@@ -75,6 +76,8 @@ class Tally:
             "rows": won + lost + skipped + errors, "scored": won + lost + skipped,
             "successes": won, "failures": lost, "skipped": skipped, "errors": errors,
             "unlabelled": self.counts["unlabelled"], "exhausted": self.counts["exhausted"],
+            "skipped_by_normalizer": self.counts["skipped by normalizer"],
+            "successes_by_normalizer": self.counts["success by normalizer"],
         }  # fmt: skip
         found |= rate("success_rate", won, won + lost)
         for condition, name in CONDITIONS.items():

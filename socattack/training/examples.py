@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.columns import Columns, listing
-from ..data.named import DATA_SETS, splits_of
+from ..data.named import DATA_SETS, splits_of, training_split
 from ..data.source import Source, open_data
 from ..data.survey import survey
 from ..errors import InputError
@@ -72,7 +72,7 @@ def load_examples(
 ) -> TrainingData:
     "Read and check `data`. With `limit`, the held-out splits are cut to 2,000 rows too."
     named = isinstance(data, str) and data.lower() in DATA_SETS
-    split = split or ("train" if named else None)
+    split = training_split(data, split)
     source = open_data(data, split, columns, encoding)
     rows = _labelled(source, limit, seed)
     classes, index = _find_classes([label for _, label in rows], source.classes)

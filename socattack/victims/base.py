@@ -21,6 +21,7 @@ class Victim(ABC):
     batch_size: int = 32  # texts in one call
     device: str | None = None
     weights: int = 0  # how many it has, if it is a model that can have a fast copy
+    undefended: "Victim | None" = None  # the model alone, if this is one behind a defense
 
     @abstractmethod
     def __call__(self, texts: list[str]) -> Any:
@@ -29,6 +30,10 @@ class Victim(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         "A digest that changes when the model does."
+
+    def prepared(self, texts: list[str]) -> list[str]:
+        "For each text, one that gets the same answer. A defense makes many texts one."
+        return texts
 
     def visible(self, text: str) -> range:
         "The positions in `text` that the model reads. Editing the others would be wasted."

@@ -68,6 +68,8 @@ def _graph(victim: TransformerVictim, samples: Sequence[str]) -> bytes:
         if path.stem == f"{key}-{digest(graph := path.read_bytes())}":
             return graph
     graph = quantized(victim.model, victim.token_ids(list(samples)))
+    if not victim.lasting:
+        return graph
     with suppress(OSError, InputError):
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"), replacing(folder / f"{key}-{digest(graph)}.onnx") as draft:

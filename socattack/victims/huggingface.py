@@ -49,6 +49,7 @@ class TransformerVictim(Victim):
     "A `transformers` sequence classifier and its tokenizer."
 
     batch_size = 4096  # it cuts its own batches, and does better the more texts it sees
+    lasting = True  # false for one in training, whose fast copy is not worth a place in the cache
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer, config = model, tokenizer, model.config
