@@ -27,8 +27,8 @@ def cnn(tmp_path_factory):
     return str(folder)
 
 
-def grams(labels):
-    steps = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 6)), LogisticRegression(C=20)
+def bag_of_words(labels):
+    steps = TfidfVectorizer(), LogisticRegression(C=20)
     return make_pipeline(*steps).fit([text for text, _ in ROWS], labels)
 
 
@@ -83,7 +83,7 @@ def test_a_stopped_job_resumes_to_the_same_weights(cnn, monkeypatch, stop):
 
 def test_a_pipeline_gains_and_keeps_its_classes():
     labels = [2 if label == "positive" else 1 for _, label in ROWS]
-    before = fingerprint(pipeline := grams(labels))
+    before = fingerprint(pipeline := bag_of_words(labels))
     rows = [(text, label) for (text, _), label in zip(ROWS, labels, strict=True)]
     done = sa.harden(pipeline, rows, out="new", budget=30)
     card = done.summary()
@@ -128,9 +128,9 @@ def test_the_second_stage_learns_and_keeps_to_the_candidates(tiny_bert):
     hf.set_seed(0)
     hf.T5ForConditionalGeneration(config).save_pretrained("t5")
     tokenizer.save_pretrained("t5")
-    texts = [f"a dull day {n}" for n in range(400)]
+    texts = [f"a doll day {n}" for n in range(400)]
     train_rewriter(texts, "second", base="t5", epochs=30, learning_rate=0.01)
-    assert sa.normalize("Ann had a dll day") != "Ann had a dull day"
+    assert sa.normalize("Ann had a dll day") != "Ann had a doll day"
     assert sa.Normalizer(rewriter="second").transform(["Ann had a dll day"]) == [
-        "Ann had a dull day"
+        "Ann had a doll day"
     ]

@@ -21,6 +21,8 @@ RESTORED = {
     "a wndrfl stry": "a wonderful story",
     "l3ss 8mosphere": "less atmosphere",
     "so baaaad": "so bad",
+    "u r so klever": "you are so clever",
+    "it was.ted anutha hour": "it wasted another hour",
     "see u 2morrow, thx": "see you tomorrow, thanks",
     "call my fone tonite": "call my phone tonight",
     "a bor ing char.ming ted#ious terr-ible day": "a boring charming tedious terrible day",

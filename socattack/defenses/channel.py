@@ -78,7 +78,8 @@ _HEARD = [
     for heard, spellings in {
         "in$": "ing", "a$": "er", "az$": "ers", "ah$": "er", "z": "s se", "k": "c ck", "s": "c",
         "ee": "ea ie", "^d": "th", "f": "ph gh", "ite": "ight", "(?<=.)ch": "tch", "i$": "y",
-        "u": "oo ou o", "^n": "en in", "^x": "ex", "^b": "be", "^w": "wh", "x$": "ks cks", "shun": "tion",
+        "u": "oo ou o", "^n": "en in", "^x": "ex", "^b": "be", "^w": "wh", "x$": "ks cks",
+        "shun": "tion sion ssion", "kw": "qu", "aw": "ough au", "ff": "ugh gh", "ud$": "ould", "e": "ea",
     }.items()
     for spelt in spellings.split()
 ]  # fmt: skip
@@ -133,7 +134,11 @@ class Speller:
             return {word: 1.0 for plain in plains for word in self._unmasked(plain)[:12]}
         if exact := [plain for plain in plains if plain in self.chances]:
             return dict.fromkeys(exact, 1.0)
-        found = {word: 2.0 for plain in plains for word in _by_ear(plain) if word in self.chances}
+        heard = {word for plain in plains for word in _by_ear(plain)}
+        twice = (word for once in heard for word in _by_ear(once)) if plains == [spelt] else ()
+        rule = 2.0 if len(spelt) < 5 else -0.5  # a long string seldom fits a rule by chance
+        found = dict.fromkeys(self.chances.keys() & twice, rule + 2.5)
+        found |= dict.fromkeys(self.chances.keys() & heard, rule)
         for rank, plain in enumerate(plains[:6]):
             if plain != spelt and len(set(plain)) < 3:  # "hmmm" and "zzzz" are only noises
                 continue

@@ -47,9 +47,12 @@ _NUMBER = re.compile(
     r"\$?\d+(?:[kmbdgpsx]|st|nd|rd|th|am|pm|[kmgt]b|[kmc]m|[km]g|ml|oz|lbs?|ft|hrs?|mins?|mph|bit)?"
     r"|[a-z]*\d{2,}|\d{2,}[a-z]*|[a-z]\d|(?:[a-z]\d+){2,}[a-z]?|\W*\w?[^\w*]*"
 )
-_ODD_CASE = re.compile(r"(?!(?:[A-Z]+'?s|i[A-Z][a-z]+|e[A-Z][a-z]+|(?:[A-Z][a-z]{2,}){2})$).*[A-Z]")
+_ODD_CASE = re.compile(
+    r"(?!(?:[A-Z]+'?s|(?:i|e|Mc|D[aeiu]|L[aeo]|[A-Z][a-z]{2,})[A-Z][a-z]{2,})$).*[A-Z]"
+)
 _BRIEF = {short: word for word, shorts in SHORTHAND.items() for short in shorts if len(short) > 1}
-_BRIEF |= {"u": "you", "r": "are", "ur": "your", "h8": "hate", "luv": "love", "nite": "night"}
+_BRIEF |= {"u": "you", "r": "are", "ur": "your", "h8": "hate", "luv": "love"}
+_BRIEF |= {"nite": "night", "tonite": "tonight"}
 _AMBIGUOUS = frozenset(
     ["bout", "def", "perf", "totes", "rite", "pic", "pics", "bc", "cray", "ez", "da"]
 )

@@ -57,6 +57,8 @@ def _gain(pieces: Sequence[Token], gap: str, chooser: Chooser) -> float:
         return 0
     if gap == "#" and all(map(str.isalpha, words)) and not all(map(chooser.chance, words)):
         return 9
+    if gap in ".#" and whole.islower() and len(words) < len(whole) and chooser.chance(whole):
+        return 9
     standard = all(chooser.chance(word) or (len(word) > 5 and is_known(word)) for word in words)
     if gap == "-" and (standard or (words[0] in _PREFIXES.split() and chooser.chance(words[-1]))):
         return 0
