@@ -24,8 +24,10 @@ def write(folder):
     reviews = [{"text": text, "label": int(label == "positive")} for text, label in ROWS]
     for name, rows in {"tweeteval_offensive": tweets, "sst2": reviews}.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
-        content = gzip.compress("\n".join(map(json.dumps, rows)).encode())
-        for split in ("train", "validation", "test"):
+        # Hardening does not train on a text that it is judged on.
+        others = [row | {"text": f"well, {row['text']}"} for row in rows]
+        for split, part in {"train": others, "validation": rows, "test": rows}.items():
+            content = gzip.compress("\n".join(map(json.dumps, part)).encode())
             (folder / name / f"{split}.jsonl.gz").write_bytes(content)
 
 

@@ -7,6 +7,7 @@ __all__ = ['best_device', 'scoring', 'weights_digest', 'OneDnnProducts']
 
 # %% ../../nbs/victims/devices.ipynb #9c3ac13e
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,6 +46,10 @@ def weights_digest(model: torch.nn.Module) -> str:
     return content.hexdigest()[:16]
 
 # %% ../../nbs/victims/devices.ipynb #cfa7f965
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "32")
+
+
 class OneDnnProducts(TorchFunctionMode):
     "While it is entered, oneDNN computes the 32-bit linear layers on a CPU."
 

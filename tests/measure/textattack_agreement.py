@@ -25,7 +25,13 @@ class Unpadded(textattack.models.wrappers.ModelWrapper):
 
 
 ours = list(
-    sa.audit(victim, "sst2", attack="deepwordbug", limit=int(next(iter(sys.argv[1:]), 200)))
+    sa.audit(
+        victim,
+        "sst2",
+        attack="deepwordbug",
+        precision="exact",
+        limit=int(next(iter(sys.argv[1:]), 200)),
+    )
 )
 data = textattack.datasets.Dataset([(r.text, victim.classes.index(r.label)) for r in ours])
 recipe = textattack.attack_recipes.DeepWordBugGao2018.build(Unpadded())
