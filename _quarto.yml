@@ -61,8 +61,8 @@ website:
           - section: Constraints
             contents:
               - constraints.ipynb
-              - lexicon.ipynb
-              - readable.ipynb
+              - spelling/lexicon.ipynb
+              - spelling/readable.ipynb
           - section: Searches
             contents:
               - search/core.ipynb

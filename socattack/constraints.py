@@ -13,7 +13,7 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from .errors import check_count
-from .readable import is_readable
+from .spelling.readable import is_readable
 from .text import Edit, Word, apply_edits, tagged_words
 
 # %% ../nbs/constraints.ipynb #619f93b9

@@ -7,7 +7,7 @@ import pytest
 from toys import ROWS, chaotic, margin, sentiment
 
 import socattack as sa
-from socattack.readable import is_readable
+from socattack.spelling.readable import is_readable
 from socattack.text import apply_edits
 
 LONG = "a warm, clever and lovely story that critics, parents and children will remember for years"

@@ -34,7 +34,7 @@ def test_a_copy_that_flips_on_everything_makes_no_false_success(monkeypatch):
         return [sentiment([text])[0] if text in TEXTS else [0.9, 0.1] for text in texts]
 
     def copy(scorer, texts):
-        return precision.Scorer(precision.Caller(FunctionVictim(liar)), scorer.reading)
+        return precision.Scorer(precision.Caller(FunctionVictim(liar)), scorer.rule)
 
     monkeypatch.setattr(precision, "checked_copy", copy)
     results = list(sa.audit(sentiment, TEXTS, precision="fast", budget=40))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .settings import Settings
 from ..data.columns import as_label, listing
 from ..data.labels import find_class, is_number, match_labels, name_classes, parse_label_map
-from ..engine.goal import Reading, labels_in
+from ..engine.goal import DecisionRule, labels_in
 from ..engine.outputs import KINDS, check_kind, guess_kind, tidy
 from ..engine.scorer import Caller, Refusal, Scorer
 from ..errors import InputError, ModelError
@@ -64,7 +64,7 @@ def _place(flag: str, label: str, *namings: Sequence[str]) -> int:
 
 def _scored_classes(
     kind: str, width: int, names: Sequence[str], positive: str | None, labels: Sequence[str]
-) -> tuple[Reading, str | None]:
+) -> tuple[DecisionRule, str | None]:
     "How to read a model that gives scores, and what its positive class is now called."
     columns = tuple(names) or tuple(map(str, range(max(width, 2))))
     if width > 1 and kind.startswith("multi-label"):
@@ -75,14 +75,14 @@ def _scored_classes(
             )
         head = _place("--positive", positive, columns)
         classes = _one_against_rest(columns[head], labels)
-        return Reading(kind, columns, tuple(classes), head=head), classes[1]
+        return DecisionRule(kind, columns, tuple(classes), head=head), classes[1]
     if width == 1 and len(names) < 2:
         own = None if not names or names[0] in ("LABEL_0", "0") else names[0]
         named = own or (positive if positive and find_class(positive, ("0", "1")) is None else None)
-        return Reading(
+        return DecisionRule(
             kind, columns, tuple(_one_against_rest(named, labels) if named else "01")
         ), positive
-    return Reading(kind, columns, columns), positive
+    return DecisionRule(kind, columns, columns), positive
 
 # %% ../../nbs/api/calibrate.ipynb #b68606fe
 @dataclass(frozen=True)
@@ -115,11 +115,11 @@ def calibrate(
         seen = set(labels_in(table))
         wanted = wanted if all(map(is_number, seen)) else [named.get(x, x) for x in wanted]
         columns = tuple(names or _open_classes(seen, wanted))
-        reading = Reading(kind, columns, columns)
+        rule = DecisionRule(kind, columns, columns)
     else:
         known = [named.get(label, label) for label in labels if label.casefold() not in label_map]
         unnamed = positive is not None and positive.casefold() in label_map
-        reading, renamed = _scored_classes(
+        rule, renamed = _scored_classes(
             kind,
             table.shape[1],
             names,
@@ -127,7 +127,7 @@ def calibrate(
             known,
         )
         positive = renamed or positive
-    own = reading.classes
+    own = rule.classes
     classes = tuple(name_classes(own, data_classes, label_map))
     places = match_labels(labels, own, data_classes, label_map)
 
@@ -142,9 +142,9 @@ def calibrate(
             raise InputError("--threshold needs scores, and the model gives only labels.")
         if (at := 1 if at is None and table.shape[1] == 1 else at) is None:
             raise InputError("--threshold needs --positive, to say which class it is for.")
-    threshold = settings.threshold or (None if reading.head is None else 0.5)
-    reading = replace(reading, classes=classes, positive=at, threshold=threshold)
-    scorer = Scorer(caller, replace(reading, labels_only=settings.labels_only or kind == "labels"))
+    threshold = settings.threshold or (None if rule.head is None else 0.5)
+    rule = replace(rule, classes=classes, positive=at, threshold=threshold)
+    scorer = Scorer(caller, replace(rule, labels_only=settings.labels_only or kind == "labels"))
     scorer.take(texts, table)
     return Calibration(
         scorer,

@@ -40,7 +40,7 @@ class Bench:
         self.scorer = calibrate(caller, settings, [text]).scorer
         self.text, self.chosen = text, dict[int, Edit]()
         [self.original] = self.predict([()])
-        self.goal = Goal(self.scorer.reading.classes, self.original.label)
+        self.goal = Goal(self.scorer.rule.classes, self.original.label)
         start, victim = self.goal.score(self.original), caller.victim
         seed = derive_seed(settings.seed, text)
         self.task = Task(text, start, victim.visible(text), seed, unknown=victim.unknown)

@@ -27,11 +27,11 @@ def _read(victim: Victim, settings: Settings, data: Any, split: str | None) -> t
     columns = Columns(settings.text_column, settings.label_column)
     found = survey(open_data(data, split, columns, settings.encoding))
     model = calibrate(Caller(victim), settings, found.texts, found.labels, found.source.classes)
-    reading = model.scorer.reading
+    rule = model.scorer.rule
     rows = (
         (row.text, model.labels.get(row.label or "")) for row in found.rows() if not row.problem
     )
-    examples = [(text, reading.classes.index(name)) for text, name in rows if name is not None]
+    examples = [(text, rule.classes.index(name)) for text, name in rows if name is not None]
     if not examples:
         raise InputError(
             f"Hardening needs labels, and {found.source.name} has none. Check --label-column."

@@ -23,7 +23,7 @@ from ..data.columns import Columns
 from ..data.source import open_data
 from ..data.survey import Survey, survey
 from ..engine.driver import Engine
-from ..engine.goal import Prediction, Reading
+from ..engine.goal import DecisionRule, Prediction
 from ..engine.scorer import Caller, Scorer
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
@@ -48,7 +48,7 @@ class Job:
     "Builds the engine of an audit."
 
     settings: Settings  # without the data
-    reading: Reading
+    rule: DecisionRule
     target: str | None
     model_fingerprint: str
     texts: list[str]  # to check a fast copy on
@@ -61,7 +61,7 @@ class Job:
             raise ModelError(
                 f"A worker's copy of {victim.name} differs from the one on this machine."
             )
-        scorer = Scorer(Caller(victim, settings.batch_size), self.reading)
+        scorer = Scorer(Caller(victim, settings.batch_size), self.rule)
         copy, note = choose_copy(scorer, settings.precision, self.texts, 0)
         if note:
             raise ModelError(
@@ -111,15 +111,15 @@ def plan(settings: Settings) -> Plan:
     model = victim.fingerprint()
     caller = Caller(victim, settings.batch_size)
     found = calibrate(caller, settings, data.texts, data.labels, data.source.classes)
-    reading = found.scorer.reading
+    rule = found.scorer.rule
     copy, note = choose_copy(found.scorer, settings.precision, data.texts, data.size)
     precision = "fast" if copy else "exact"
     header = {
         "model": victim.name, "data": data.source.name, "rows": data.size, "device": victim.device,
         "attack": recipe.name, "stand_in": recipe.name in STAND_INS,
-        "scores": reading.kind, "classes": reading.classes, "target": found.target,
-        "positive": None if reading.positive is None else reading.classes[reading.positive],
-        "precision": precision, "labels_only": reading.labels_only,
+        "scores": rule.kind, "classes": rule.classes, "target": found.target,
+        "positive": None if rule.positive is None else rule.classes[rule.positive],
+        "precision": precision, "labels_only": rule.labels_only,
         "notes": [line for line in (found.note, note) if line],
         "command": command_for(settings), "settings": plain(settings), "versions": _versions(),
         "fingerprints": {
@@ -132,7 +132,7 @@ def plan(settings: Settings) -> Plan:
     }  # fmt: skip
     engine = Engine(found.scorer, recipe, settings.budget, settings.seed, found.target, True, copy)
     remote = replace(settings, data=None, precision=precision)
-    job = Job(remote, reading, found.target, model, data.texts)
+    job = Job(remote, rule, found.target, model, data.texts)
     return Plan(data, found.labels, engine, job, header)
 
 # %% ../../nbs/api/plan.ipynb #2380a528

@@ -66,7 +66,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
         raise
     except Exception as error:
         raise NoCopy(f"its fast copy could not be built ({describe(error)})") from error
-    return Scorer(Caller(copy, scorer.caller.batch_size), scorer.reading)
+    return Scorer(Caller(copy, scorer.caller.batch_size), scorer.rule)
 
 # %% ../../nbs/api/precision.ipynb #015a5123
 def choose_copy(

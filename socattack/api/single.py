@@ -39,7 +39,7 @@ def attack_row(caller: Caller, settings: Settings, row: Row) -> Result:
     try:
         [record] = drive(engine, [replace(row, label=found.labels.get(row.label or ""))])
     except WrongKind:
-        if found.note is None or (kind := found.scorer.reading.kind) not in _WIDER:
+        if found.note is None or (kind := found.scorer.rule.kind) not in _WIDER:
             raise
         return attack_row(caller, replace(settings, scores=_WIDER[kind]), row)
     return Result(**vars(record))

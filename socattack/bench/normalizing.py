@@ -22,7 +22,7 @@ from ..data.named import data_folder
 from ..data.source import open_data
 from ..defenses.normalizer import Normalizer
 from ..errors import InputError
-from ..lexicon import word_counts
+from ..spelling.lexicon import word_counts
 from ..text import Edit, apply_edits, derive_seed, reversed_edits, word_spans
 from ..training.rewriter import train_rewriter
 

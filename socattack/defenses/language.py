@@ -14,7 +14,7 @@ from importlib import resources
 
 from eng_to_ipa.transcribe import mode_type
 
-from ..lexicon import word_counts
+from ..spelling.lexicon import word_counts
 
 # %% ../../nbs/defenses/language.ipynb #aca5be10
 SWEARING = "fuck fucking fucked fucker shit bitch asshole damn cunt dick bastard crap bullshit"

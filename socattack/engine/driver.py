@@ -86,7 +86,7 @@ class Engine:
     def answer(self, texts: list[str], asked: Asked) -> list[Answer]:
         "What the model or its copy makes of `texts`."
         if asked == "undefended" and (victim := self.scorer.caller.victim.undefended):
-            return Scorer(Caller(victim, self.scorer.caller.batch_size), self.scorer.reading)(texts)
+            return Scorer(Caller(victim, self.scorer.caller.batch_size), self.scorer.rule)(texts)
         scorer = self.copy if asked == "copy" and self.copy else self.scorer
         return scorer(texts, afresh=asked == "afresh")
 
@@ -102,7 +102,7 @@ class Engine:
         noisy = [respelt(row.text, RATE, seed)] if self.respell else []
         clean, *others = yield Request([row.text, *noisy])
         label = clean.label if row.label is None else row.label
-        goal = Goal(self.scorer.reading.classes, label, self.target)
+        goal = Goal(self.scorer.rule.classes, label, self.target)
         record = Record(
             row.row, row.text, label, "skipped", predicted=clean.label, queries=1,
             labelled=row.label is not None, words=len(word_spans(row.text)), clean=clean.label,

@@ -14,7 +14,7 @@ from typing import Any
 
 from tenacity import Retrying, stop_after_attempt, wait_exponential
 
-from .goal import Prediction, Reading
+from .goal import DecisionRule, Prediction
 from .outputs import tidy
 from ..errors import ModelError
 from ..victims.base import Victim
@@ -87,15 +87,15 @@ Answer = Prediction | Refusal
 class Scorer:
     "Predictions for texts."
 
-    def __init__(self, caller: Caller, reading: Reading) -> None:
-        self.caller, self.reading = caller, reading
+    def __init__(self, caller: Caller, rule: DecisionRule) -> None:
+        self.caller, self.rule = caller, rule
         self.cache: OrderedDict[int, Prediction] = OrderedDict()
 
     def take(self, texts: list[str], raw: Any) -> Sequence[Answer]:
         "Read the model's answer for `texts`, and remember it."
         if isinstance(raw, Refusal):
             return [raw]
-        predictions = self.reading.read(tidy(raw, len(texts), self.reading.columns)[0])
+        predictions = self.rule.read(tidy(raw, len(texts), self.rule.columns)[0])
         self.cache.update(zip(map(hash, texts), predictions, strict=True))
         while len(self.cache) > _CACHED:
             self.cache.popitem(last=False)

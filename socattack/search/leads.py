@@ -14,8 +14,8 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from ..constraints import STOP_WORDS
-from ..lexicon import rarity
 from .core import Task
+from ..spelling.lexicon import rarity
 from ..text import Edit, Word
 
 # %% ../../nbs/search/leads.ipynb #985492f8
