@@ -27,9 +27,10 @@ def _fold(name: object) -> str:
 class Columns:
     "The columns that the user named, if any."
 
-    text: str | None = None
-    label: str | None = None
+    text: str | int | None = None
+    label: str | int | None = None
     labelled: bool = True  # False where the labels are of no use, and so can be no fault
+    header: bool = True  # False where the first row is data, and the columns go by number
 
     def texts_in(self, names: Sequence[object]) -> list[int]:
         "Which of `names` could be the text column."
@@ -50,13 +51,13 @@ class Columns:
         return texts[0], labels[0] if labels else None
 
 
-def _matching(names: Sequence[object], wanted: str | None, usual: str) -> list[int]:
-    exact = [at for at, name in enumerate(names) if str(name) == wanted]
+def _matching(names: Sequence[object], wanted: str | int | None, usual: str) -> list[int]:
+    exact = [at for at, name in enumerate(names) if wanted is not None and str(name) == str(wanted)]
     folded = usual.split() if wanted is None else [_fold(wanted)]
     return exact or [at for at, name in enumerate(names) if _fold(name) in folded]
 
 
-def _fault(role: str, wanted: str | None, found: list[int]) -> str:
+def _fault(role: str, wanted: str | int | None, found: list[int]) -> str:
     if found:
         return f"More than one column could hold the {role}."
     return (

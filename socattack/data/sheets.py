@@ -46,8 +46,9 @@ def _under_header(rows: Iterable[Cells], columns: Columns) -> Iterator[Any]:
     head = list(islice(rows, _HEAD))
     if not head:
         return
-    _, at = _best_header(head, columns)
-    yield (header := list(head[at]))
+    at = _best_header(head, columns)[1] if columns.header else -1
+    numbers = range(1, max(map(len, head)) + 1)
+    yield (header := list(head[at]) if columns.header else list(numbers))
     for part in (head[at + 1 :], rows):
         for row in part:
             if any(str(cell).strip() for cell in row[len(header) :]):
