@@ -70,7 +70,7 @@ website:
               - search/wir.ipynb
               - search/classic.ipynb
               - search/genetic.ipynb
-              - search/leads.ipynb
+              - search/bandit.ipynb
               - search/climb.ipynb
               - search/frugal.ipynb
           - section: Attacks
