@@ -22,14 +22,15 @@ from ..api.audit import carry_out
 from ..api.plan import identity, plan
 from ..api.results import Run
 from ..api.settings import Settings
-from . import normalizing, speed
+from . import speed
 from .defending import DEFENSES, measure_defense
-from .judge import Judge, Puzzle, puzzles
 from .store import columns, write_result
 from .trials import SIDE_BY_SIDE, TRIALS, Trial
 from ..data.source import open_data
 from ..errors import InputError, check_count, check_installed
 from ..fingerprint import fingerprint
+from ..lab import normalizing
+from ..lab.judge import Judge, Puzzle, puzzles
 from ..runs.store import HEADER
 from ..storage import write_json
 from ..training.train import train
