@@ -15,15 +15,12 @@ from typing import NamedTuple
 
 import regex
 
-from .channel import Speller, readings
-from .language import is_known, log_chances, log_shape
-from ..transforms.phonetic import SHORTHAND
+from .channel import Speller
+from ..spelling.letters import TO_LATIN, readings
+from ..spelling.lexicon import is_known, log_chances, log_shape
+from ..spelling.soundalikes import SHORTHAND
 
 # %% ../../nbs/defenses/choices.ipynb #4bd65bd7
-_LOOKALIKES = str.maketrans(
-    "аеіјорсухѕԁһԛԝкАВЕІЈКМНОРСТХЅαεικνορτυΑΒΕΗΙΚΜΝΟΡΤΥΧΖɑɡıł¡’",
-    "aeijopcyxsdhqwkABEIJKMHOPCTXSaeikvoptuABEHIKMNOPTYXZagili'",
-)
 _BORROWED = re.compile(
     "(cafe|resume|naive|cliche|fiance|facade|decor|debut|role|elite|premiere|expose|rose|saute"
     "|protege|matinee|entree|regime|creme|deja|voila|melee|a)(e?s|d)?"
@@ -37,7 +34,7 @@ def unveiled(token: str) -> str:
     plain: str = regex.sub(r"\p{Cf}", "", unicodedata.normalize("NFKC", token))
     if not regex.search(r"\p{Latin}", plain):
         return token
-    plain = plain.translate(_LOOKALIKES)
+    plain = plain.translate(TO_LATIN)
     bare: str = regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", plain))
     common = log_chances().get(bare.lower(), -99) > -12 and not plain.istitle()
     return bare if common and not _BORROWED.fullmatch(bare.lower()) else plain
@@ -58,7 +55,7 @@ _AMBIGUOUS = frozenset(
 )
 
 
-def _as_it_stands(token: str) -> float:
+def _unchanged_merit(token: str) -> float:
     word = token.lower()
     if re.fullmatch(r"[a-z]{1,3}\d", word):
         return -8 - 2 * len(word)
@@ -76,7 +73,7 @@ class Choices(NamedTuple):
 
     merit: float  # the log-probability of the best reading
     words: tuple[tuple[str, float], ...] = ()  # each with its own, the best first
-    lead: float = math.inf  # how sure the change is
+    confidence: float = math.inf  # how sure the change is
 
 
 _MISSPELT, _NAME, _LONGEST = 5, -16.0, 200
@@ -90,8 +87,8 @@ def _standard() -> Speller:
 class Chooser:
     "Knows standard English, and the words of `vocabulary` too."
 
-    def __init__(self, vocabulary: Iterable[str] = (), caution: float = -math.inf) -> None:
-        self.own, self.caution = Speller({word.lower(): -11.0 for word in vocabulary}), caution
+    def __init__(self, vocabulary: Iterable[str] = (), threshold: float = -math.inf) -> None:
+        self.own, self.threshold = Speller({word.lower(): -11.0 for word in vocabulary}), threshold
         self.choices = lru_cache(maxsize=100_000)(self._choices)
 
     def chance(self, word: str) -> float | None:
@@ -127,9 +124,10 @@ class Chooser:
         if (name := is_known(word)) and (veiled or not plain.islower() or len(word) < 4):
             return Choices(_NAME, ((word, _NAME),) if veiled else ())
         ranked = self._ranked(plain)
-        standing = _NAME + 1.5 if name else _as_it_stands(plain) - 9 * veiled
-        if ranked and (merit := ranked[0][1]) > standing:
+        unchanged = _NAME + 1.5 if name else _unchanged_merit(plain) - 9 * veiled
+        if ranked and (merit := ranked[0][1]) > unchanged:
             price = 0.8 * (self.chance(ranked[0][0]) or _NAME) - _MISSPELT - merit
-            if (lead := min(merit - standing, 4) - price + min(len(word), 7)) >= self.caution:
-                return Choices(merit, tuple(ranked), lead)
-        return Choices(_NAME if name else standing)
+            confidence = min(merit - unchanged, 4) - price + min(len(word), 7)
+            if confidence >= self.threshold:
+                return Choices(merit, tuple(ranked), confidence)
+        return Choices(_NAME if name else unchanged)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from .choices import Chooser
-from .habits import Habits, Pair
+from .lookup import LookupTable, Pair
 from .restore import edits_of, guesses
 from ..errors import InputError, texts_in
 from ..fingerprint import fingerprint
@@ -67,20 +67,20 @@ class Normalizer:
         self.rewriter = rewriter
 
     @cached_property
-    def _stages(self) -> tuple[Chooser, Habits | None, "Rewriter | None"]:
+    def _stages(self) -> tuple[Chooser, LookupTable | None, "Rewriter | None"]:
         words = " ".join(texts_in(self.vocabulary, "vocabulary")).split()
-        habits, second = Habits(self.pairs, Chooser(words)) if self.pairs else None, None
+        table, second = LookupTable(self.pairs, Chooser(words)) if self.pairs else None, None
         if self.rewriter is not None:
             from socattack.defenses.rewriter import Rewriter
 
             second = Rewriter(Path(self.rewriter).expanduser())
-        return Chooser(words, habits.caution if habits else 0), habits, second
+        return Chooser(words, table.threshold if table else 0), table, second
 
     def edits(self, text: str) -> list[Edit]:
         "What would change in `text`, as spans of it."
-        (chooser, habits, second), edits, current = self._stages, list[Edit](), text
+        (chooser, table, second), edits, current = self._stages, list[Edit](), text
         for _ in range(_PASSES):
-            made = guesses(current, chooser, habits)
+            made = guesses(current, chooser, table)
             if second:
                 second.reweigh(made)
             if not (more := edits_of(current, made)):

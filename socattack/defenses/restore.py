@@ -12,10 +12,10 @@ from typing import NamedTuple
 import regex
 
 from ..constraints import protected_spans
-from .channel import readings
 from .choices import Chooser, unveiled
-from .habits import Habits
-from .language import affinity, is_known
+from .lookup import LookupTable
+from ..spelling.letters import readings
+from ..spelling.lexicon import affinity, is_known
 from ..text import Edit
 
 # %% ../../nbs/defenses/restore.ipynb #5ad40c2e
@@ -127,13 +127,13 @@ def _is_attached(text: str, token: Token) -> bool:
     return bool(before.strip(' \t\n"“(') or regex.match(r"[-./&_)]\w|\)", after))
 
 
-def guesses(text: str, chooser: Chooser, habits: Habits | None = None) -> list[Guess]:
-    "A guess at each token of `text`. What `habits` has learnt comes first."
+def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> list[Guess]:
+    "A guess at each token of `text`. What `table` has learnt comes first."
     found = list(joined(text, tokens(text), chooser))
     made = [Guess(token, dict(chooser.choices(token.letters).words)) for token in found]
     spelt = ["", *(token.letters.lower() for token in found), ""]
     for at, guess in enumerate(made):
-        normal = habits.normal(*spelt[at : at + 3]) if habits else None
+        normal = table.normal(*spelt[at : at + 3]) if table else None
         if len(spelt[at + 1]) < 3 and _is_attached(text, guess.token):
             normal = spelt[at + 1]
         if normal is not None and normal != guess.word:

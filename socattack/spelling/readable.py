@@ -7,34 +7,47 @@ __all__ = ['is_readable']
 
 # %% ../../nbs/spelling/readable.ipynb #4cac9b5d
 import re
+from collections import defaultdict
 from functools import cache, lru_cache
+from itertools import product
 
 from metaphone import doublemetaphone
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from .lexicon import word_counts, words_by_initial
-from ..transforms.letters import split_letters
+from .letters import SIGNS, split_letters
+from .lexicon import word_counts
 
-# %% ../../nbs/spelling/readable.ipynb #8c0bf9f0
+# %% ../../nbs/spelling/readable.ipynb #0b48a748
 _SEPARATORS = re.compile(r"[ .#-]")
-_READINGS = {
-    "0": "o", "1": "i|l|one", "2": "to|too", "3": "e", "4": "a|for|fore", "5": "s", "7": "t",
-    "8": "b|ate|eat|ait|eight|at", "9": "g|nine", "$": "s", "|": "l|i", "@": "a", "*": ".",
-}  # fmt: skip
+# Only the meanings that the paper's transformations give their signs, and the "@".
+_READINGS = {sign: meant for sign, meant in SIGNS.items() if sign not in "6!"}
+_READINGS |= {"2": ["to", "too"], "*": ["."]}
 
 
-def _pattern(spelt: str) -> str:
+def _options(spelt: str) -> list[list[str]]:
+    "What each piece of a spelling may stand for, as patterns."
     runs = (match[0] for match in re.finditer(r"([a-z])\1{2,}|.", spelt, re.DOTALL))
-    return "".join(
-        f"{run[0]}{{1,2}}" if len(run) > 2 else f"(?:{_READINGS.get(run) or re.escape(run)})"
+    return [
+        [run[0], run[0] * 2] if len(run) > 2 else _READINGS.get(run) or [re.escape(run)]
         for run in runs
-    )
+    ]
 
 
 @cache
-def _listing(initial: str) -> str:
-    return "".join(f"\n{word}" for word in words_by_initial().get(initial, ())) + "\n"
+def _shelves() -> dict[tuple[str, int], list[str]]:
+    shelves = defaultdict(list)
+    for word in word_counts():
+        shelves[word[0], len(word)].append(word)
+    return dict(shelves)
+
+
+def _words(initials: set[str], shortest: int, longest: int) -> list[str]:
+    "The words with one of these first letters and a length in this range."
+    found: list[str] = []
+    for shelf in product(initials, range(shortest, longest + 1)):
+        found += _shelves().get(shelf, ())
+    return found
 
 # %% ../../nbs/spelling/readable.ipynb #f08f02b7
 _MUCH_RARER = 5
@@ -42,14 +55,17 @@ _MUCH_RARER = 5
 
 def _has_rival(word: str, spelt: str) -> bool:
     counts, initials = word_counts(), {word[0], spelt[0]}
-    if re.fullmatch(pattern := _pattern(spelt), word):
-        near = [w for at in initials for w in re.findall(f"\n({pattern})(?=\n)", _listing(at))]
+    options = _options(spelt)
+    pattern = re.compile("".join(f"(?:{'|'.join(option)})" for option in options))
+    if pattern.fullmatch(word):
+        longest = sum(max(map(len, option)) for option in options)
+        near = list(filter(pattern.fullmatch, _words(initials, len(options), longest)))
     else:
-        plain = "".join(_READINGS.get(c, c).partition("|")[0] for c in spelt)
+        plain = "".join(_READINGS.get(c, c)[0] for c in spelt)
         plain = re.sub(r"(.)\1{2,}", r"\1", plain)
         if (distance := OSA.distance(plain, word)) > len(word) / 2:
             return True
-        others = [other for at in initials for other in words_by_initial().get(at, ())]
+        others = _words(initials, len(plain) - distance, len(plain) + distance)
         found = process.extract(
             plain, others, scorer=OSA.distance, score_cutoff=distance, limit=None
         )

@@ -8,8 +8,9 @@ __all__ = ['anywhere']
 # %% ../../nbs/transforms/anywhere.ipynb #c7cbaa7e
 from collections.abc import Iterator
 
+from ..spelling.letters import VOWELS, split_letters
 from ..text import Word
-from .letters import VOWELS, Spelling, split_letters
+from .letters import Spelling
 
 # %% ../../nbs/transforms/anywhere.ipynb #2ed10acc
 def anywhere(word: Word) -> Iterator[Spelling]:

@@ -9,8 +9,8 @@ __all__ = ['separator', 'mask', 'stretch']
 import re
 from collections.abc import Iterator
 
+from ..spelling.letters import VOWELS, split_letters
 from ..text import Word
-from .letters import VOWELS, split_letters
 
 # %% ../../nbs/transforms/insertion.ipynb #f04dc7a4
 def separator(word: Word) -> Iterator[str]:

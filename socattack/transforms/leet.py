@@ -8,26 +8,13 @@ __all__ = ['leet']
 # %% ../../nbs/transforms/leet.ipynb #feee5642
 from collections.abc import Iterator
 
+from ..spelling.letters import PAPER_LEET, split_letters
 from ..text import Word
-from .letters import split_letters
 
-# %% ../../nbs/transforms/leet.ipynb #25cfaf2c
-_GLYPHS = {
-    "a": "4",
-    "b": "8",
-    "e": "3",
-    "g": "9",
-    "l": "|",
-    "i": "1",
-    "o": "0",
-    "s": "5$",
-    "t": "7",
-}
-
-
+# %% ../../nbs/transforms/leet.ipynb #2bffdd6c
 def leet(word: Word) -> Iterator[str]:
     "The word with one letter at a time replaced by a look-alike."
     letters, _ = split_letters(word.text)
     for at, letter in enumerate(letters):
-        for glyph in _GLYPHS.get(letter.lower(), ""):
+        for glyph in PAPER_LEET.get(letter.lower(), ""):
             yield "".join([*letters[:at], glyph, *letters[at + 1 :]])

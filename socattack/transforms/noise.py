@@ -11,8 +11,9 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
+from ..spelling.letters import split_letters
 from ..text import Word
-from .letters import respell, split_letters
+from .letters import respell
 
 # %% ../../nbs/transforms/noise.ipynb #6181d2e4
 def typo(word: Word) -> Iterator[str]:

@@ -9,9 +9,10 @@ __all__ = ['vowel', 'schwa']
 import re
 from collections.abc import Iterator
 
+from ..spelling.letters import VOWELS, split_letters
+from ..spelling.sounds import parts, pronunciations
 from ..text import Word
-from .letters import VOWELS, respell, split_letters
-from .sounds import parts, pronunciations
+from .letters import respell
 
 # %% ../../nbs/transforms/vowels.ipynb #c2f3739a
 def vowel(word: Word) -> Iterator[str]:
