@@ -99,6 +99,7 @@ website:
           - section: The engine
             contents:
               - engine/outputs.ipynb
+              - engine/decision.ipynb
               - engine/goal.ipynb
               - engine/scorer.ipynb
               - engine/ledger.ipynb

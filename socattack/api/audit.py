@@ -18,7 +18,7 @@ from typing import Any
 
 from .plan import Plan, check_resumable, plan
 from .results import Run
-from .settings import Settings
+from .settings import Names, Settings
 from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
 from ..data.labels import LabelMap
@@ -120,14 +120,16 @@ def audit(
     seed: int = 0,
     precision: str | None = None,  # "fast" or "exact"; fast where it pays, if not given
     labels_only: bool = False,  # hide the model's scores from the attack
-    defense: str | None = None,  # "normalize" puts the model behind the normalizer
+    defense: Any = None,  # "normalize", a `Normalizer`, a function or `file.py:name`
     split: str | None = None,  # a data set's split, or a workbook's sheet
-    text_column: str | None = None,
-    label_column: str | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    no_header: bool = False,  # the first row is data, and columns go by number, from 1
     encoding: str | None = None,
     label_map: LabelMap | None = None,  # from the data's labels to the model's classes
     scores: str | None = None,  # the kind of the model's answers, if it is not to be guessed
-    positive: str | int | None = None,  # the class that the model is there to catch
+    classes: Names | None = None,  # the answers that count as classes
+    positive: Names | None = None,  # the class or classes that the model is there to catch
     threshold: float | None = None,  # the probability from which that class is given
     target: str | int | None = None,  # count a success only if the answer becomes this class
     batch_size: int | None = None,  # the most texts in one call to the model

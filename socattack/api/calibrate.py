@@ -13,46 +13,76 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .settings import Settings
+from .settings import AnswerSettings
 from ..data.columns import as_label, listing
 from ..data.labels import find_class, is_number, match_labels, name_classes, parse_label_map
-from ..engine.goal import DecisionRule, labels_in
-from ..engine.outputs import KINDS, check_kind, guess_kind, tidy
+from ..engine.decision import DecisionRule, folded, labels_in
+from ..engine.outputs import KINDS, check_kind, guess_kind, sound_rows, tidy
 from ..engine.scorer import Caller, Refusal, Scorer
 from ..errors import InputError, ModelError
+from ..victims.base import Decided
 
-# %% ../../nbs/api/calibrate.ipynb #d0bf0a1d
-def _sample(caller: Caller, texts: Sequence[str]) -> tuple[list[str], NDArray[Any], Sequence[str]]:
-    "The texts that the model answered, its answers, and the names that it gave its classes."
-    answers = [pair for pair in caller.answers(texts) if not isinstance(pair[1], Refusal)]
-    answered, tables, names = [], [], caller.victim.classes
-    for batch, raw in answers or caller.answers([caller.answered]):
-        table, names = tidy(raw, len(batch), names)
-        answered += batch
-        tables.append(table)
-    if len({table.shape[1] for table in tables}) > 1:
-        raise ModelError("The model's answer has the wrong shape: its rows differ in length.")
-    return answered, np.concatenate(tables), names
+# %% ../../nbs/api/calibrate.ipynb #b785a483
+@dataclass(frozen=True)
+class _Sample:
+    answers: list[tuple[list[str], Any]]  # batches of texts, each with the model's answer
+    table: NDArray[Any]  # the sound ones among them
+    names: Sequence[str]  # of the model's classes, if it gave any
 
-# %% ../../nbs/api/calibrate.ipynb #9e7b715d
-def _open_classes(seen: set[str], wanted: list[str]) -> list[str]:
-    if all(map(is_number, seen)):
-        numbers = seen | {label for label in wanted if is_number(label) and label != "-1"}
-        return sorted(numbers | {"0", "1"} if numbers <= {"0", "1"} else numbers, key=int)
-    known, named = {s.casefold(): s for s in seen}, {w.casefold(): w for w in wanted if w != "-1"}
-    if any(map(is_number, named)) or (len(named) > 1 and known.keys().isdisjoint(named)):
-        raise InputError(
-            f"The model answers {listing(sorted(seen))}, and the data's labels are "
-            f"{listing(list(named.values()))}. Say which is which with --label-map."
-        )
-    return sorted((named | known).values())
 
-# %% ../../nbs/api/calibrate.ipynb #fcbc999b
-def _one_against_rest(name: str, labels: Sequence[str]) -> list[str]:
-    name = f"class {name}" if is_number(name) else name
-    others = {label.casefold(): label for label in labels if label != "-1"}
-    paired = others.pop(name.casefold(), None) is not None and len(others) == 1
-    return [others.popitem()[1] if paired else f"not {name}", name]
+def _sample(caller: Caller, texts: Sequence[str]) -> _Sample:
+    for asked in (caller.defended(texts), [caller.answered]):
+        answers = [pair for pair in caller.answers(asked) if not isinstance(pair[1], Refusal)]
+        tables, names = [], caller.victim.classes
+        for batch, raw in answers:
+            table, names = tidy(raw.scores if isinstance(raw, Decided) else raw, len(batch), names)
+            if (sound := sound_rows(table)).any():
+                tables.append(table[sound])
+        if len({table.shape[1] for table in tables}) > 1:
+            raise ModelError("The model's answer has the wrong shape: its rows differ in length.")
+        if tables:
+            return _Sample(answers, np.concatenate(tables), names)
+    raise ModelError("The model returned NaN, infinity or None wherever a score should be.")
+
+
+def _listed(names: Any, whole: Sequence[str] = ()) -> list[str]:
+    "The classes in `names`. Commas divide them, unless the text is a `whole` name."
+    if isinstance(names, str) and names.strip().casefold() not in map(str.casefold, whole):
+        names = names.split(",")
+    items = names if isinstance(names, list | tuple | set) else [names]
+    return list(dict.fromkeys(filter(None, map(as_label, items))))
+
+# %% ../../nbs/api/calibrate.ipynb #7bab0f42
+def _labelling_rule(sample: _Sample, stated: list[str], wanted: list[str]) -> DecisionRule:
+    "How to read a model that gives labels, where `wanted` are those that the data and flags use."
+    seen = {folded(answer): answer for answer in sorted(labels_in(sample.table), reverse=True)}
+    named = {folded(label): label for label in wanted if label != "-1"}
+    classes, open_ended = stated or list(sample.names), False
+    if not classes and all(map(is_number, seen)):
+        numbers = {*seen, *filter(is_number, named)}
+        classes = sorted(numbers | {"0", "1"} if numbers <= {"0", "1"} else numbers, key=int)
+        open_ended = True
+    elif not classes:
+        unmatched = len(named) > 1 or any(map(is_number, named))
+        if unmatched and seen.keys().isdisjoint(named):
+            raise InputError(
+                f"The model answers {listing(sorted(seen.values()))}, and the data's labels are "
+                f"{listing(list(named.values()))}. Say which is which with --label-map."
+            )
+        open_ended = len(named) < 2
+        own = {
+            key: seen[key] for key in named if seen.get(key, "").casefold() == named[key].casefold()
+        }
+        classes = sorted(((seen if open_ended else {}) | named | own).values())
+    return DecisionRule("labels", tuple(classes), tuple(classes), open_ended=open_ended)
+
+# %% ../../nbs/api/calibrate.ipynb #4c347d5e
+def _one_against_rest(names: Sequence[str], labels: Sequence[str]) -> tuple[str, str]:
+    name = " or ".join(f"class {name}" if is_number(name) else name for name in names)
+    known = {label.casefold(): label for label in labels if label != "-1"}
+    others = [known[key] for key in known.keys() - map(str.casefold, names)]
+    paired = len(others) == 1 < len(known) and not all(map(is_number, known))
+    return others[0] if paired else f"not {name}", name
 
 
 def _place(flag: str, label: str, *namings: Sequence[str]) -> int:
@@ -62,29 +92,63 @@ def _place(flag: str, label: str, *namings: Sequence[str]) -> int:
     raise InputError(f"{flag} {label!r} is none of the model's classes: {listing(namings[0])}.")
 
 
-def _scored_classes(
-    kind: str, width: int, names: Sequence[str], positive: str | None, labels: Sequence[str]
-) -> tuple[DecisionRule, str | None]:
-    "How to read a model that gives scores, and what its positive class is now called."
+def _scoring_rule(
+    kind: str, sample: _Sample, stated: list[str], positive: list[str], labels: Sequence[str]
+) -> DecisionRule:
+    "How to read a model that gives scores."
+    width, names = sample.table.shape[1], sample.names
     columns = tuple(names) or tuple(map(str, range(max(width, 2))))
+    if stated and all(name in (str(at), f"LABEL_{at}") for at, name in enumerate(columns)):
+        if len(stated) != max(width, 2):
+            raise InputError(f"--classes must name {max(width, 2)} classes, in the model's order.")
+        columns = names = tuple(stated)
+    elif stated and set(map(folded, stated)) != set(map(folded, columns)):
+        raise InputError(f"The model names its own classes ({listing(columns)}). Drop --classes.")
     if width > 1 and kind.startswith("multi-label"):
-        if positive is None:
+        if not positive:
             raise InputError(
                 f"The model scores each class by itself ({listing(columns)}). "
                 "Name the one to audit with --positive."
             )
-        head = _place("--positive", positive, columns)
-        classes = _one_against_rest(columns[head], labels)
-        return DecisionRule(kind, columns, tuple(classes), head=head), classes[1]
+        heads = tuple(_place("--positive", name, columns) for name in positive)
+        classes = _one_against_rest([columns[at] for at in heads], labels)
+        return DecisionRule(kind, columns, classes, heads=heads)
     if width == 1 and len(names) < 2:
-        own = None if not names or names[0] in ("LABEL_0", "0") else names[0]
-        named = own or (positive if positive and find_class(positive, ("0", "1")) is None else None)
+        own = [name for name in names if name not in ("LABEL_0", "0")]
+        named = own or [name for name in positive if find_class(name, ("0", "1")) is None]
         return DecisionRule(
-            kind, columns, tuple(_one_against_rest(named, labels) if named else "01")
-        ), positive
-    return DecisionRule(kind, columns, columns), positive
+            kind, columns, _one_against_rest(named, labels) if named else ("0", "1")
+        )
+    return DecisionRule(kind, columns, columns)
 
-# %% ../../nbs/api/calibrate.ipynb #b68606fe
+# %% ../../nbs/api/calibrate.ipynb #5a194dab
+def _check_threshold(rule: DecisionRule) -> None:
+    if rule.threshold is None:
+        if rule.kind == "regression":
+            raise InputError(
+                "The model gives a quantity, not a class. Say with --threshold from which value "
+                "a text counts as positive."
+            )
+    elif rule.kind == "labels":
+        raise InputError("--threshold needs scores, and the model gives only labels.")
+    elif rule.kind != "regression" and not 0 < rule.threshold < 1:
+        raise InputError(f"threshold must lie between 0 and 1, not {rule.threshold!r}.")
+    elif not rule.positive:
+        raise InputError("--threshold needs --positive, to say which class it is for.")
+    if len(rule.positive) == len(rule.classes) and not rule.open_ended:
+        raise InputError("--positive names every class, so nothing could get past the model.")
+
+# %% ../../nbs/api/calibrate.ipynb #259f4b76
+def _aliases(
+    rule: DecisionRule, positive: list[str], labels: Sequence[str]
+) -> dict[str, str | None]:
+    forms: dict[str, str | None] = {folded(name): name for name in rule.classes}
+    if len(positive) > 1 and rule.classes != rule.columns:
+        forms |= {folded(name): rule.classes[1] for name in positive if not is_number(name)}
+    strange = [name for name in (*labels, *positive) if find_class(name, rule.classes) is None]
+    return {name.casefold(): forms[folded(name)] for name in strange if folded(name) in forms}
+
+# %% ../../nbs/api/calibrate.ipynb #0f7ea765
 @dataclass(frozen=True)
 class Calibration:
     "What the first answers showed."
@@ -97,60 +161,53 @@ class Calibration:
 
 def calibrate(
     caller: Caller,
-    settings: Settings,
+    settings: AnswerSettings,
     texts: Sequence[str],
     labels: Sequence[str] = (),  # those found in the data
     data_classes: Sequence[str] = (),  # what whole-number labels stand for, where the data says
 ) -> Calibration:
     "Work out how to read the model, from its answers to `texts`."
-    texts, table, names = _sample(caller, texts)
-    positive, target = as_label(settings.positive), as_label(settings.target)
-    label_map, stated = parse_label_map(settings.label_map), settings.scores or caller.victim.scores
-    check_kind(table, kind := stated or guess_kind(table, positive is not None))
+    sample, label_map = _sample(caller, texts), parse_label_map(settings.label_map)
+    stated, target = _listed(settings.classes), _listed([settings.target])
+    positive = _listed(settings.positive, [*sample.names, *labels, *stated])
+    told, single = settings.scores or caller.victim.scores, sample.table.shape[1] == 1
+    check_kind(sample.table, kind := told or guess_kind(sample.table, bool(positive)))
+    if settings.classes is not None and len(stated) < 2:
+        raise InputError(f"--classes takes two classes or more, not {settings.classes!r}.")
     named = dict(zip(map(str, range(len(data_classes))), data_classes, strict=True))
-    wanted = [
-        label_map.get(x.casefold(), x) or "-1" for x in filter(None, [*labels, positive, target])
-    ]
     if kind == "labels":
-        seen = set(labels_in(table))
-        wanted = wanted if all(map(is_number, seen)) else [named.get(x, x) for x in wanted]
-        columns = tuple(names or _open_classes(seen, wanted))
-        rule = DecisionRule(kind, columns, columns)
+        wanted = [label_map.get(x.casefold(), x) or "-1" for x in [*labels, *positive, *target]]
+        numbers = all(map(is_number, labels_in(sample.table)))
+        rule = _labelling_rule(
+            sample, stated, wanted if numbers else [named.get(x, x) for x in wanted]
+        )
     else:
         known = [named.get(label, label) for label in labels if label.casefold() not in label_map]
-        unnamed = positive is not None and positive.casefold() in label_map
-        rule, renamed = _scored_classes(
-            kind,
-            table.shape[1],
-            names,
-            None if unnamed and table.shape[1] == 1 else positive,
-            known,
-        )
-        positive = renamed or positive
-    own = rule.classes
-    classes = tuple(name_classes(own, data_classes, label_map))
-    places = match_labels(labels, own, data_classes, label_map)
+        unmapped = [name for name in positive if not (single and name.casefold() in label_map)]
+        rule = _scoring_rule(kind, sample, stated, unmapped, known)
 
-    def place(flag: str, label: str) -> int:
-        return _place(
-            flag, label_map.get(label.casefold()) or label, classes, own, data_classes[: len(own)]
-        )
+    own, classes = rule.classes, tuple(name_classes(rule.classes, data_classes, label_map))
+    aliases = _aliases(rule, positive, labels)
+    places = match_labels(labels, own, data_classes, aliases | label_map)
 
-    at = None if positive is None else place("--positive", positive)
-    if settings.threshold is not None:
-        if kind == "labels":
-            raise InputError("--threshold needs scores, and the model gives only labels.")
-        if (at := 1 if at is None and table.shape[1] == 1 else at) is None:
-            raise InputError("--threshold needs --positive, to say which class it is for.")
-    threshold = settings.threshold or (None if rule.head is None else 0.5)
-    rule = replace(rule, classes=classes, positive=at, threshold=threshold)
-    scorer = Scorer(caller, replace(rule, labels_only=settings.labels_only or kind == "labels"))
-    scorer.take(texts, table)
+    def meant(flag: str, name: str) -> str:
+        name = (aliases | label_map).get(name.casefold()) or name
+        return classes[_place(flag, name, classes, own, data_classes[: len(own)])]
+
+    implied = rule.heads or (single and not positive and settings.threshold is not None)
+    caught = classes[1:] if implied else [meant("--positive", name) for name in positive]
+    rule = replace(
+        rule, classes=classes, positive=tuple(name for name in classes if name in caught),
+        threshold=settings.threshold, labels_only=settings.labels_only or kind == "labels",
+    )  # fmt: skip
+    _check_threshold(rule)
+    scorer = Scorer(caller, rule)
+    for batch, raw in sample.answers:
+        scorer.take(batch, raw)
+    note = f"The model's answers were taken for {KINDS[kind]}. If they are not, pass --scores."
     return Calibration(
         scorer,
         {label: None if found is None else classes[found] for label, found in places.items()},
-        None if target is None else classes[place("--target", target)],
-        None
-        if stated
-        else f"The model's answers were taken for {KINDS[kind]}. If they are not, pass --scores.",
+        meant("--target", target[0]) if target else None,
+        None if told else note,
     )

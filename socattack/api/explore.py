@@ -15,7 +15,8 @@ from .settings import Settings
 from .single import attack_row
 from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
-from ..engine.goal import Goal, Prediction
+from ..engine.decision import Prediction
+from ..engine.goal import Goal
 from ..engine.scorer import Caller, Refusal, describe
 from ..errors import InputError, ModelError, require
 from ..records import Row
@@ -37,12 +38,12 @@ class Bench:
             raise InputError(
                 f"The panel takes up to {_LONGEST:,} characters. sa.attack takes more."
             )
-        self.scorer = calibrate(caller, settings, [text]).scorer
+        self.scorer = calibrate(caller, settings.answers, [text]).scorer
         self.text, self.chosen = text, dict[int, Edit]()
         [self.original] = self.predict([()])
-        self.goal = Goal(self.scorer.rule.classes, self.original.label)
+        self.goal = Goal(self.scorer.rule, self.original.label)
         start, victim = self.goal.score(self.original), caller.victim
-        seed = derive_seed(settings.seed, text)
+        seed = derive_seed(settings.search.seed, text)
         self.task = Task(text, start, victim.visible(text), seed, unknown=victim.unknown)
         probed = self.predict([self.task.probe(word) for word in self.task.words])
         falls = (start.margin - self.goal.score(prediction).margin for prediction in probed)
@@ -76,7 +77,7 @@ class Bench:
                 (self.text[at : word.start], word.text, edit, fall, max(fall, 0) / most)
             )
             at = word.end
-        scores = zip(self.goal.classes, self.original.log_probs, now.log_probs, strict=False)
+        scores = zip(self.goal.rule.classes, self.original.log_probs, now.log_probs, strict=False)
         bars = sorted(
             ((name, math.exp(a), math.exp(b)) for name, a, b in scores),
             key=lambda bar: -max(bar[1:]),
@@ -172,4 +173,4 @@ def explore(
 ) -> Any:
     "A JupyterLab panel in which to try spellings on `model`."
     settings = Settings.among(locals())
-    return Panel(Caller(settings.victim()), settings, text)
+    return Panel(Caller(settings.victim.load()), settings, text)

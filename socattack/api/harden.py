@@ -80,13 +80,11 @@ class _Job:
     progress: bool | None
 
     def guarded(self, model: Victim) -> Victim:
-        return (
-            Defended(model, self.victim.normalizer) if isinstance(self.victim, Defended) else model
-        )
+        return Defended(model, self.victim.defense) if self.victim.defense else model
 
     def planned(self, model: Victim, rows: Examples, settings: Settings) -> Plan:
         named = [(text, model.classes[label]) for text, label in rows]
-        return plan(replace(settings, model=self.guarded(model), data=named))
+        return plan(settings.changed(model=self.guarded(model), data=named))
 
     def audited(self, ready: Plan, name: str) -> Run:
         discard_stale(folder := self.out / name, ready)
@@ -97,8 +95,8 @@ class _Job:
     ) -> Mapping[str, str]:
         name, how = f"rounds/{number + 1}", METHODS[method]
         if not (self.out / name / HEADER).exists() or len(run := Run(self.out / name)) < len(rows):
-            settings = Settings(
-                attack=how.attack, budget=how.budget, seed=self.settings.seed + number
+            settings = Settings().changed(
+                attack=how.attack, budget=how.budget, seed=self.settings.search.seed + number
             )
             run = self.audited(self.planned(model, rows, settings), name)
         return {result.text: result.adversarial for result in run if result.adversarial}
@@ -123,7 +121,7 @@ def _carry_out(job: _Job, how: Mapping[str, Any]) -> Hardening:
         raise InputError(warning)
     course = Course(
         METHODS[how["method"]], division.train[: how["limit"]], partial(job.examples, how["method"]),
-        job.victim.prepared, how["epochs"], job.settings.seed,
+        job.victim.defense.transform if job.victim.defense else list, how["epochs"], job.settings.search.seed,
     )  # fmt: skip
     checkpoint = Checkpoint(out / "checkpoint.safetensors", dict(how))
     if isinstance(original, SklearnVictim):
@@ -188,7 +186,7 @@ def harden(
     settings, out = Settings.among(locals()), Path(out).expanduser()
     check_pace(learning_rate, epochs=epochs, test_limit=test_limit)
     method = one_of(method, METHODS, "method")
-    recipe, victim = settings.recipe(), settings.victim()
+    recipe, victim = settings.search.recipe(), settings.victim.load()
     if not isinstance(
         bare := victim.undefended or victim, WordVictim | TransformerVictim | SklearnVictim
     ):
@@ -207,5 +205,5 @@ def harden(
     }  # fmt: skip
     with sole_writer(out), writing(out):
         _claim(out, how)
-        audits = Settings(attack=attack, budget=budget, seed=seed)
+        audits = Settings().changed(attack=attack, budget=budget, seed=seed)
         return _carry_out(_Job(audits, victim, division, out, progress), how)

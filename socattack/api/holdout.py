@@ -7,14 +7,12 @@ __all__ = ['Division', 'divide']
 
 # %% ../../nbs/api/holdout.ipynb #ef990b5b
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .calibrate import calibrate
 from .settings import Settings
-from ..data.columns import Columns
 from ..data.named import DATA_SETS, training_split
-from ..data.source import open_data
 from ..data.survey import survey
 from ..engine.scorer import Caller
 from ..errors import InputError
@@ -24,9 +22,10 @@ from ..victims.base import Victim
 
 # %% ../../nbs/api/holdout.ipynb #b3d8dc85
 def _read(victim: Victim, settings: Settings, data: Any, split: str | None) -> tuple[str, Examples]:
-    columns = Columns(settings.text_column, settings.label_column)
-    found = survey(open_data(data, split, columns, settings.encoding))
-    model = calibrate(Caller(victim), settings, found.texts, found.labels, found.source.classes)
+    found = survey(replace(settings.rows, data=data, split=split).open())
+    model = calibrate(
+        Caller(victim), settings.answers, found.texts, found.labels, found.source.classes
+    )
     rule = model.scorer.rule
     rows = (
         (row.text, model.labels.get(row.label or "")) for row in found.rows() if not row.problem
@@ -55,9 +54,9 @@ class Division:
 
 
 def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division:
-    "The rows of `settings.data` to train on, and at most `most` others to be judged on."
-    data, rng = settings.data, random.Random(derive_seed(settings.seed, "divide"))
-    name, rows = _read(victim, settings, data, training_split(data, settings.split))
+    "The rows of `settings.rows` to train on, and at most `most` others to be judged on."
+    data, rng = settings.rows.data, random.Random(derive_seed(settings.search.seed, "divide"))
+    name, rows = _read(victim, settings, data, training_split(data, settings.rows.split))
     named = DATA_SETS.get(data.lower()) if isinstance(data, str) else None
     if test is None and named and not name.endswith(f"/{named.splits[-1]}"):
         test = data

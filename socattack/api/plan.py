@@ -19,11 +19,9 @@ from .calibrate import Calibration, calibrate
 from .precision import choose_copy, sample_rows
 from .settings import Settings, command_for, plain
 from ..attacks.catalog import STAND_INS
-from ..data.columns import Columns
-from ..data.source import open_data
 from ..data.survey import Survey, survey
+from ..engine.decision import DecisionRule, Prediction
 from ..engine.driver import Engine
-from ..engine.goal import DecisionRule, Prediction
 from ..engine.scorer import Caller, Scorer
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
@@ -31,16 +29,16 @@ from ..records import Row
 from ..storage import check_same
 from ..victims.load import file_digest
 
-# %% ../../nbs/api/plan.ipynb #22d94d8f
+# %% ../../nbs/api/plan.ipynb #e804a466
 def _survey(settings: Settings) -> Survey:
-    data = settings.data
-    if data is None:
-        data = sample_rows()
-        data = data if settings.model is None else [row["text"] for row in data]
-    columns = Columns(settings.text_column, settings.label_column)
-    source = open_data(data, settings.split, columns, settings.encoding)
-    source = replace(source, name="the built-in sample") if settings.data is None else source
-    return survey(source, settings.limit, settings.seed)
+    rows = settings.rows
+    if rows.data is None:
+        sample = sample_rows()
+        data = sample if settings.victim.model is None else [row["text"] for row in sample]
+        source = replace(replace(rows, data=data).open(), name="the built-in sample")
+    else:
+        source = rows.open()
+    return survey(source, rows.limit, settings.search.seed)
 
 # %% ../../nbs/api/plan.ipynb #c4bd6bfd
 @dataclass(frozen=True)
@@ -54,8 +52,8 @@ class Job:
     texts: list[str]  # to check a fast copy on
 
     def __call__(self) -> Engine:
-        settings = self.settings
-        victim = settings.victim()
+        settings, search = self.settings.victim, self.settings.search
+        victim = settings.load()
         named = settings.model is None or isinstance(settings.model, str | Path)
         if named and victim.fingerprint() != self.model_fingerprint:
             raise ModelError(
@@ -67,8 +65,7 @@ class Job:
             raise ModelError(
                 f"A worker cannot run at fast precision. Pass --precision exact. {note}"
             )
-        recipe = settings.recipe()
-        return Engine(scorer, recipe, settings.budget, settings.seed, self.target, True, copy)
+        return Engine(scorer, search.recipe(), search.budget, search.seed, self.target, True, copy)
 
 
 @dataclass(frozen=True)
@@ -107,31 +104,33 @@ def _versions() -> dict[str, str]:
 
 def plan(settings: Settings) -> Plan:
     "Check everything that `settings` name, and get the audit ready."
-    data, recipe, victim = _survey(settings), settings.recipe(), settings.victim()
+    data, recipe, victim = _survey(settings), settings.search.recipe(), settings.victim.load()
     model = victim.fingerprint()
-    caller = Caller(victim, settings.batch_size)
-    found = calibrate(caller, settings, data.texts, data.labels, data.source.classes)
+    caller = Caller(victim, settings.victim.batch_size)
+    found = calibrate(caller, settings.answers, data.texts, data.labels, data.source.classes)
     rule = found.scorer.rule
-    copy, note = choose_copy(found.scorer, settings.precision, data.texts, data.size)
+    copy, note = choose_copy(found.scorer, settings.victim.precision, data.texts, data.size)
     precision = "fast" if copy else "exact"
     header = {
         "model": victim.name, "data": data.source.name, "rows": data.size, "device": victim.device,
         "attack": recipe.name, "stand_in": recipe.name in STAND_INS,
         "scores": rule.kind, "classes": rule.classes, "target": found.target,
-        "positive": None if rule.positive is None else rule.classes[rule.positive],
+        "positive": " or ".join(rule.positive) or None,
         "precision": precision, "labels_only": rule.labels_only,
         "notes": [line for line in (found.note, note) if line],
         "command": command_for(settings), "settings": plain(settings), "versions": _versions(),
         "fingerprints": {
             "data": data.fingerprint,
             "meaning of the labels": fingerprint({k.casefold(): v for k, v in found.labels.items()}),
-            "model": fingerprint([model, file_digest(settings.model)]),
-            "attack": fingerprint([recipe.fingerprint(), file_digest(settings.attack)]),
+            "model": fingerprint([model, file_digest(settings.victim.model)]),
+            "attack": fingerprint([recipe.fingerprint(), file_digest(settings.search.attack)]),
         },
         "first_answers": _first_answers(found, data),
     }  # fmt: skip
-    engine = Engine(found.scorer, recipe, settings.budget, settings.seed, found.target, True, copy)
-    remote = replace(settings, data=None, precision=precision)
+    engine = Engine(
+        found.scorer, recipe, settings.search.budget, settings.search.seed, found.target, True, copy
+    )
+    remote = settings.changed(data=None, precision=precision)
     job = Job(remote, rule, found.target, model, data.texts)
     return Plan(data, found.labels, engine, job, header)
 

@@ -60,7 +60,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
         assert isinstance(model := victim.undefended or victim, TransformerVictim)
         noisy = perturb(own, 0.6)
         copy = fast_copy(model, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
-        copy = Defended(copy, victim.normalizer) if isinstance(victim, Defended) else copy
+        copy = Defended(copy, victim.defense) if victim.defense else copy
         _check(victim, copy, trial + perturb(trial, 0.5))
     except NoCopy:
         raise

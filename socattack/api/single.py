@@ -14,7 +14,7 @@ from typing import Any
 from .calibrate import calibrate
 from .precision import choose_copy
 from .results import Result
-from .settings import Settings
+from .settings import Names, Settings
 from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
 from ..data.columns import as_label
@@ -30,18 +30,20 @@ _WIDER = {"positive": "decision", "probabilities": "logits", "labels": "decision
 
 def attack_row(caller: Caller, settings: Settings, row: Row) -> Result:
     "Attack one row with a model that is already loaded."
-    found = calibrate(caller, settings, [row.text], [row.label] if row.label else [])
-    copy, note = choose_copy(found.scorer, settings.precision, [row.text], rows=1)
+    found = calibrate(caller, settings.answers, [row.text], [row.label] if row.label else [])
+    copy, note = choose_copy(found.scorer, settings.victim.precision, [row.text], rows=1)
     if note:
         warnings.warn(note, stacklevel=3)
-    recipe = settings.recipe()
-    engine = Engine(found.scorer, recipe, settings.budget, settings.seed, found.target, copy=copy)
+    search = settings.search
+    engine = Engine(
+        found.scorer, search.recipe(), search.budget, search.seed, found.target, copy=copy
+    )
     try:
         [record] = drive(engine, [replace(row, label=found.labels.get(row.label or ""))])
     except WrongKind:
         if found.note is None or (kind := found.scorer.rule.kind) not in _WIDER:
             raise
-        return attack_row(caller, replace(settings, scores=_WIDER[kind]), row)
+        return attack_row(caller, settings.changed(scores=_WIDER[kind]), row)
     return Result(**vars(record))
 
 
@@ -57,9 +59,10 @@ def attack(
     seed: int = 0,
     precision: str | None = None,
     labels_only: bool = False,
-    defense: str | None = None,
+    defense: Any = None,
     scores: str | None = None,
-    positive: str | int | None = None,
+    classes: Names | None = None,
+    positive: Names | None = None,
     threshold: float | None = None,
     target: str | int | None = None,
     batch_size: int | None = None,
@@ -72,4 +75,4 @@ def attack(
         raise InputError(f"attack takes one text, not a {type(text).__name__}. audit takes many.")
     if (row := checked_row(0, text, as_label(label))).problem:
         raise InputError(f"Cannot attack this: {row.problem}.")
-    return attack_row(Caller(settings.victim(), batch_size), settings, row)
+    return attack_row(Caller(settings.victim.load(), batch_size), settings, row)

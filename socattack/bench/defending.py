@@ -49,7 +49,7 @@ def _audited(
         {"attack": attack, "precision": "fast"} if rows else {"precision": "exact"}
     )
     run = audit(out=work / f"{name}-{attack}", budget=budget, **how, **options)
-    return run, Settings(precision="exact", **options)
+    return run, Settings().changed(precision="exact", **options)
 
 
 def _counts(summary: dict[str, Any]) -> list[int]:

@@ -19,6 +19,11 @@ def _data_flags(command: ArgumentParser, labels: bool = True) -> None:
     add("--text-column", metavar="NAME", help="found by its name if not given")
     if labels:
         add("--label-column", metavar="NAME", help="found by its name if not given")
+    add(
+        "--no-header",
+        action="store_true",
+        help="the first row is data; columns go by number, from 1",
+    )
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
     add("--limit", type=int, metavar="N", help="take a seeded random sample of N rows")
 
@@ -39,9 +44,10 @@ def _model_flags(command: ArgumentParser) -> None:
         "--scores",
         metavar="KIND",
         help="what it returns, if not to be guessed: probabilities, logits, decision, "
-        "positive, multi-label, multi-label-logits or labels",
+        "positive, multi-label, multi-label-logits, regression or labels",
     )
-    add("--positive", metavar="LABEL", help="the class that it is there to catch")
+    add("--classes", metavar="A,B", help="the answers that count as classes (default: the labels)")
+    add("--positive", metavar="A,...", help="the class or classes that it is there to catch")
     add(
         "--threshold",
         type=float,
@@ -49,7 +55,7 @@ def _model_flags(command: ArgumentParser) -> None:
         help="the probability from which that class is given",
     )
     add("--batch-size", type=int, metavar="N", help="the most texts in one call")
-    add("--defense", metavar="normalize", help="put the model behind the normalizer")
+    add("--defense", metavar="D", help="put the model behind a defense: normalize, or file.py:name")
     _trust_flags(add)
 
 

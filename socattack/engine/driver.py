@@ -13,9 +13,10 @@ from typing import Any, TypeVar
 
 from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
 from ..attacks.respelling import RATE, respelt
-from .goal import Goal, Prediction
+from .decision import Prediction
+from .goal import Goal
 from .ledger import Asked, Ledger, Request
-from .scorer import Answer, Caller, Refusal, Scorer, describe
+from .scorer import Answer, Refusal, Scorer, describe
 from ..errors import InputError, ModelError
 from ..records import Record, Row
 from ..search.core import Candidate, Case, Score, Steps
@@ -85,10 +86,8 @@ class Engine:
 
     def answer(self, texts: list[str], asked: Asked) -> list[Answer]:
         "What the model or its copy makes of `texts`."
-        if asked == "undefended" and (victim := self.scorer.caller.victim.undefended):
-            return Scorer(Caller(victim, self.scorer.caller.batch_size), self.scorer.rule)(texts)
         scorer = self.copy if asked == "copy" and self.copy else self.scorer
-        return scorer(texts, afresh=asked == "afresh")
+        return scorer(texts, afresh=asked == "afresh", defended=asked != "undefended")
 
     def _play(self, row: Row) -> Waiting[Record]:
         record = yield from self._attack(row)
@@ -102,13 +101,13 @@ class Engine:
         noisy = [respelt(row.text, RATE, seed)] if self.respell else []
         clean, *others = yield Request([row.text, *noisy])
         label = clean.label if row.label is None else row.label
-        goal = Goal(self.scorer.rule.classes, label, self.target)
+        goal = Goal(self.scorer.rule, label, self.target)
         record = Record(
             row.row, row.text, label, "skipped", predicted=clean.label, queries=1,
             labelled=row.label is not None, words=len(word_spans(row.text)), clean=clean.label,
             random=others[0].label if others else None, confidence=goal.confidence(clean),
         )  # fmt: skip
-        if clean.label != label:
+        if not goal.is_right(clean):
             return record
         if label == self.target:
             return replace(record, reason="the row is already in the target class")

@@ -9,7 +9,8 @@ __all__ = ['Asked', 'Request', 'Ledger']
 from collections.abc import Generator, Iterable
 from typing import Literal, NamedTuple
 
-from .goal import Goal, Prediction
+from .decision import Prediction
+from .goal import Goal
 from ..search.core import Candidate, Score
 from ..text import apply_edits
 

@@ -14,10 +14,10 @@ from typing import Any
 
 from tenacity import Retrying, stop_after_attempt, wait_exponential
 
-from .goal import DecisionRule, Prediction
-from .outputs import tidy
+from .decision import DecisionRule, Prediction
+from .outputs import sound_rows, tidy
 from ..errors import ModelError
-from ..victims.base import Victim
+from ..victims.base import Decided, Victim
 
 # %% ../../nbs/engine/scorer.ipynb #b65d465c
 @dataclass(frozen=True)
@@ -32,19 +32,31 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:300]
 
 
+class _Exited(ModelError):
+    "There is no use in trying again."
+
+
 class Caller:
-    "Calls a victim until it answers."
+    "Calls a victim's model until it answers. The texts must have been through `defended`."
 
     def __init__(self, victim: Victim, batch_size: int | None = None) -> None:
         self.victim, self.batch_size = victim, batch_size or victim.batch_size
         self.seconds = 0.0  # spent inside the model
         self.answered = "a short text"
 
+    def defended(self, texts: Sequence[str]) -> list[str]:
+        "What the model reads in place of `texts`."
+        return self.victim.defense.transform(list(texts)) if self.victim.defense else list(texts)
+
     def _call(self, texts: list[str]) -> Any:
         start = time.perf_counter()
         try:
-            raw = self.victim(texts)
+            raw = (self.victim.undefended or self.victim)(texts)
             return list(raw) if isinstance(raw, Iterator) else raw
+        except SystemExit as error:
+            raise _Exited(
+                f"The model called sys.exit({error.code!r}) and gave no answer."
+            ) from error
         finally:
             self.seconds += time.perf_counter() - start
 
@@ -59,6 +71,8 @@ class Caller:
         for attempt in range(4 if len(texts) > 1 else 8):
             try:
                 raw = self._call(texts)
+            except _Exited:
+                raise
             except Exception as error:
                 reason = describe(error)
                 if attempt % 2:  # two tries at a time, for a service that fails every other call
@@ -82,6 +96,7 @@ class Caller:
 # %% ../../nbs/engine/scorer.ipynb #335ae216
 _CACHED = 65_536
 Answer = Prediction | Refusal
+_NOT_A_NUMBER = Refusal("the model returned NaN, infinity or None for this row")
 
 
 class Scorer:
@@ -95,15 +110,28 @@ class Scorer:
         "Read the model's answer for `texts`, and remember it."
         if isinstance(raw, Refusal):
             return [raw]
-        predictions = self.rule.read(tidy(raw, len(texts), self.rule.columns)[0])
-        self.cache.update(zip(map(hash, texts), predictions, strict=True))
+        scores, decided = raw if isinstance(raw, Decided) else (raw, None)
+        table = tidy(scores, len(texts), self.rule.columns)[0]
+        sound = sound_rows(table).nonzero()[0].tolist()
+        decided = None if decided is None else [decided[at] for at in sound]
+        predictions = self.rule.read(table[sound], decided) if sound else []
+        found = dict(zip([texts[at] for at in sound], predictions, strict=True))
+        self.cache.update((hash(text), prediction) for text, prediction in found.items())
         while len(self.cache) > _CACHED:
             self.cache.popitem(last=False)
-        return predictions
+        return [found.get(text, _NOT_A_NUMBER) for text in texts]
 
-    def __call__(self, texts: Sequence[str], afresh: bool = False) -> list[Answer]:
-        "An answer for each text. With `afresh`, the model is asked even if the answer is known."
-        cache, texts = {} if afresh else self.cache, self.caller.victim.prepared(list(texts))
+    def __call__(
+        self,
+        texts: Sequence[str],
+        afresh: bool = False,  # ask the model even if the answer is known
+        defended: bool = True,  # or else leave out the victim's defense
+    ) -> list[Answer]:
+        "An answer for each text."
+        cache, texts = (
+            {} if afresh else self.cache,
+            self.caller.defended(texts) if defended else texts,
+        )
         found: dict[str, Answer] = {t: cache[hash(t)] for t in texts if hash(t) in cache}
         for batch, raw in self.caller.answers([text for text in texts if text not in found]):
             found.update(zip(batch, self.take(batch, raw), strict=True))

@@ -25,7 +25,7 @@ from ..bench.store import columns
 from ..data.named import DATA_SETS, splits_of
 from ..data.source import open_data
 from ..defenses.defended import replayed
-from ..engine.goal import Prediction
+from ..engine.decision import Prediction
 from ..errors import ModelError
 from ..records import Record
 from .victims import description, model_for
@@ -86,14 +86,14 @@ class Runner:
     def _plan(self, cell: Cell, **changes: Any) -> Plan:
         data, (word, _, width) = cell.victim.split("/")[1], cell.attack.partition("-")
         rows: Any = sample_rows() if data == "sample" else data
-        settings = Settings(
+        settings = Settings().changed(
             model=model_for(cell, self.out / "models", self.allow_pickle), allow_pickle=self.allow_pickle,
             data=[row["text"] for row in sample_rows()] if cell.own_sentences else rows,
             attack=Attack(search=WirBeam(int(width)), name=cell.attack) if word == "width" else cell.attack,
             budget=cell.setup.budget, limit=cell.setup.rows, seed=cell.seed,
             defense="normalize" if cell.defense == "normalize" else None,
         )  # fmt: skip
-        return plan(replace(settings, **changes))
+        return plan(settings.changed(**changes))
 
     def _audit(self, cell: Cell) -> tuple[Plan, Run]:
         ready, folder = self._plan(cell), self.out / "runs" / cell.name
