@@ -42,7 +42,8 @@ def _sample(caller: Caller, texts: Sequence[str]) -> _Sample:
             raise ModelError("The model's answer has the wrong shape: its rows differ in length.")
         if tables:
             return _Sample(answers, np.concatenate(tables), names)
-    raise ModelError("The model returned NaN, infinity or None wherever a score should be.")
+    shown = next((f" It returned {raw!r:.80}." for _, raw in answers), "")
+    raise ModelError(f"The model gives NaN, infinity or None wherever a score should be.{shown}")
 
 
 def _listed(names: Any, whole: Sequence[str] = ()) -> list[str]:

@@ -22,6 +22,7 @@ def _data_flags(command: ArgumentParser, labels: bool = True) -> None:
     add(
         "--no-header",
         action="store_true",
+        default=None,
         help="the first row is data; columns go by number, from 1",
     )
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
@@ -184,6 +185,7 @@ def _harden(command: ArgumentParser) -> None:
     add("--out", metavar="DIR", help="the new model's folder; give it again to resume")
     add("--method", metavar="NAME", help="consistency (the default), paper, or the control clean")
     add("--defense", metavar="normalize", help="train and judge the model behind the normalizer")
+    add("--positive", metavar="A,...", help="the class or classes that the model is there to catch")
     add("--epochs", type=int, metavar="N", help="(default: 3)")
     add(
         "--learning-rate", type=float, metavar="R", help="(default: 5e-5, or 1e-3 for cnn and lstm)"
