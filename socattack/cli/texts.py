@@ -11,57 +11,115 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..data.columns import Columns, is_missing, listing
-from ..data.files import Unreadable, read_lines
-from ..data.source import Source, open_data
+from ..data.files import NoValue, Unreadable, read_lines
+from ..data.source import Fields, Source, open_data
 from ..data.survey import survey
 from ..errors import InputError, check_count
-from ..report.export import export
+from ..report.export import export, format_of, would_run, write_csv
 from ..report.highlight import printable
 
-# %% ../../nbs/cli/texts.ipynb #84a48fa7
+# %% ../../nbs/cli/texts.ipynb #8ee12729
 def _source(args: Namespace) -> Source:
     if args.data is None or args.data == "-":
-        data = [{args.text_column or "text": line.rstrip("\r\n")} for line in sys.stdin]
+        texts = [line.rstrip("\r\n") for line in sys.stdin]
     else:
         suffix = r"\S+\.(csv|tsv|json|jsonl|ndjson|txt|parquet|xlsx|gz)"
         named = args.split or re.fullmatch(suffix, args.data, re.IGNORECASE)
-        exists = os.path.isfile(args.data)  # noqa: PTH113  # Path's raises on a long text
-        data = args.data if named or exists else [{args.text_column or "text": args.data}]
-    return open_data(data, args.split, Columns(args.text_column, labelled=False), args.encoding)
+        if named or os.path.isfile(args.data):  # noqa: PTH113  # Path's raises on a long text
+            header = not getattr(args, "no_header", False)
+            columns = Columns(args.text_column, labelled=False, header=header)
+            return open_data(args.data, args.split, columns, args.encoding, gaps=not args.limit)
+        texts = [args.data]
+    rows = [{args.text_column or "text": text} for text in texts]
+    return open_data(rows, args.split, Columns(args.text_column, labelled=False))
+
+
+def _warn(message: str) -> None:
+    print(printable(f"Warning: {message}"), file=sys.stderr)
+
+
+def _report_unread(rows: Sequence[Any]) -> None:
+    reasons = [row.reason for row in rows if isinstance(row, Unreadable)]
+    if reasons:
+        shown = "; ".join(reasons[:20]) + ("; and more" if len(reasons) > 20 else "")
+        _warn(
+            f"{len(reasons):,} of {len(rows):,} rows could not be read and are left out: {shown}."
+        )
+
+# %% ../../nbs/cli/texts.ipynb #3dbd919a
+def _distinct(header: Sequence[Any]) -> list[str]:
+    return [f"{name}.{at}" if name in header[:at] else str(name) for at, name in enumerate(header)]
+
+
+def _record(cells: Any, names: list[str], at: int, text: str | None) -> dict[str, Any]:
+    "A row as an object, with `text` in its text column."
+    record = dict(cells.whole if isinstance(cells, Fields) else zip(names, cells, strict=True))
+    if text is not None:
+        alike = (key for key in record if str(key).casefold() == names[at].casefold())
+        record[names[at] if names[at] in record else next(alike)] = text
+    return record
+
+
+def _save(records: list[dict[str, Any]], titles: dict[str, Any] | None, out: Path) -> None:
+    "Write `records`. In a CSV file, `titles` are the header's own words, if it had a header."
+    if format_of(out) == ".jsonl":
+        export(records, out)
+        return
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    rows = [] if titles is None else [[titles.get(key, key) for key in keys]]
+    rows += [[record.get(key) for key in keys] for record in records]
+    write_csv(rows, out)
+    if marked := sum(would_run(cell) for row in rows for cell in row):
+        _warn(
+            f"an apostrophe was put before each cell that a spreadsheet would run ({marked:,} in "
+            "all). A .jsonl file keeps them exactly."
+        )
 
 
 def _rewrite(args: Namespace, change: Callable[[list[str]], list[str]], spans: Any = None) -> int:
     check_count("limit", args.limit)
-    if (out := args.out and Path(args.out).expanduser()) and out.exists():
+    out = Path(args.out).expanduser() if args.out else None
+    if out and format_of(out) and out.exists():
         raise InputError(f"{out} exists. Use another --out.")
     chosen = survey(source := _source(args), args.limit, args.seed).chosen
     header, *table = source.cells()
-    at, rows = source.columns.pick(header)[0], []
-    for number, cells in enumerate(table):
-        if isinstance(cells, Unreadable):
-            raise InputError(f"Cannot read row {number}: {cells.reason}.")
-        if chosen is None or number in chosen:
-            rows.append(list(cells))
-    texts = ["" if is_missing(cells[at]) else str(cells[at]) for cells in rows]
-    names = [f"{n}.{i}" if n in header[:i] else str(n) for i, n in enumerate(header)]
+    at, names = source.columns.pick(header)[0], _distinct([*header, "edits"])
+    rows = [cells for number, cells in enumerate(table) if chosen is None or number in chosen]
+    _report_unread(rows)
+    read = {n: cells for n, cells in enumerate(rows) if not isinstance(cells, Unreadable)}
+    old = {n: cells[at] for n, cells in read.items() if _is_text(cells[at])}
+    new = dict(zip(old, change(list(old.values())), strict=True))
     records = [
-        dict(zip(names, cells, strict=False)) | {names[at]: new} | (spans(old) if spans else {})
-        for cells, old, new in zip(rows, texts, change(texts), strict=True)
+        _record(cells, names[:-1], at, new.get(n))
+        | ({names[-1]: spans(old.get(n, ""))} if spans else {})
+        for n, cells in read.items()
     ]
     if out:
-        export(records, out)
+        titles = dict(zip(names, header, strict=False))
+        _save(records, titles if source.columns.header else None, out)
+    elif spans:
+        _print(json.dumps(record, default=str) for record in records)
     else:
-        lines = (json.dumps(r, default=str) if spans else r[names[at]] for r in records)
-        sys.stdout.writelines(f"{printable(x) if sys.stdout.isatty() else x}\n" for x in lines)
+        texts = {n: cells[at] for n, cells in read.items() if not is_missing(cells[at])} | new
+        _print(str(texts.get(n, "")) for n in range(len(rows)))
     return 0
 
 
+def _is_text(cell: object) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, NoValue)
+
+
+def _print(lines: Iterator[str]) -> None:
+    shown = map(printable, lines) if sys.stdout.isatty() else lines
+    sys.stdout.writelines(f"{line}\n" for line in shown)
+
+# %% ../../nbs/cli/texts.ipynb #a51ee104
 def perturb(args: Namespace) -> int:
     from socattack.attacks import respelling
 
@@ -97,7 +155,7 @@ def normalize(args: Namespace) -> int:
     vocabulary = _vocabulary(args.vocabulary) if args.vocabulary else ()
     normalizer = Normalizer(vocabulary, _pairs(args.pairs) if args.pairs else (), args.rewriter)
 
-    def spans(text: str) -> dict[str, Any]:
-        return {"edits": [asdict(edit) for edit in normalizer.edits(text)]}
+    def spans(text: str) -> list[dict[str, Any]]:
+        return [asdict(edit) for edit in normalizer.edits(text)]
 
     return _rewrite(args, normalizer.transform, spans if args.spans else None)

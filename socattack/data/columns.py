@@ -15,8 +15,13 @@ from ..errors import InputError
 
 # %% ../../nbs/data/columns.ipynb #d7c87dd8
 _TEXT = """text texts sentence sentences content review reviews comment comments message messages
-tweet tweets post body document input utterance sms comment_text review_text tweet_text full_text"""
+tweet tweets post body document input utterance sms comment_text review_text tweet_text full_text
+prompt prompts"""
 _LABEL = """label labels class category sentiment target y polarity gold gold_label class_label"""
+_PAIRS = """premise+hypothesis sentence1+sentence2 sentence_1+sentence_2 sentence_a+sentence_b
+question1+question2 text1+text2 text_a+text_b text+text_pair text+context question+sentence
+question+answer question+context question+passage question+text query+document query+passage
+claim+evidence prompt+response prompt+completion instruction+input"""
 
 
 def _fold(name: object) -> str:
@@ -34,6 +39,8 @@ class Columns:
 
     def texts_in(self, names: Sequence[object]) -> list[int]:
         "Which of `names` could be the text column."
+        if self.text is None and not self.header:
+            return [0] if len(names) == 1 else []
         return _matching(names, self.text, _TEXT)
 
     def labels_in(self, names: Sequence[object]) -> list[int]:
@@ -44,8 +51,21 @@ class Columns:
         "The place of the text column among `names`, and of the label column if there is one."
         texts, labels = self.texts_in(names), self.labels_in(names) if self.labelled else []
         found = f"The columns are: {listing(names)}."
+        if self.text is None and (pair := _pair_in(names, labels)):
+            raise InputError(
+                f"The columns {listing(pair)} make a pair, and only one text a row is read. "
+                "Pass --text-column to use one of them alone."
+            )
+        if not self.header and not texts:
+            raise InputError(
+                f"With no header, the columns go by number, from 1 to {len(names)}. "
+                "Pass --text-column, and --label-column if there are labels."
+            )
         if len(texts) != 1:
-            raise InputError(f"{_fault('text', self.text, texts)} {found} Pass --text-column.")
+            headless = "" if texts else ", with --no-header if the first row is data"
+            raise InputError(
+                f"{_fault('text', self.text, texts)} {found} Pass --text-column{headless}."
+            )
         if len(labels) > 1 or (self.label is not None and not labels):
             raise InputError(f"{_fault('label', self.label, labels)} {found} Pass --label-column.")
         return texts[0], labels[0] if labels else None
@@ -55,6 +75,12 @@ def _matching(names: Sequence[object], wanted: str | int | None, usual: str) -> 
     exact = [at for at, name in enumerate(names) if wanted is not None and str(name) == str(wanted)]
     folded = usual.split() if wanted is None else [_fold(wanted)]
     return exact or [at for at, name in enumerate(names) if _fold(name) in folded]
+
+
+def _pair_in(names: Sequence[object], labels: list[int]) -> list[object]:
+    folded = {_fold(name): name for at, name in enumerate(names) if at not in labels}
+    pairs = (pair.split("+") for pair in _PAIRS.split())
+    return next(([folded[a], folded[b]] for a, b in pairs if a in folded and b in folded), [])
 
 
 def _fault(role: str, wanted: str | int | None, found: list[int]) -> str:

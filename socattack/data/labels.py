@@ -7,7 +7,9 @@ __all__ = ['LabelMap', 'parse_label_map', 'is_number', 'find_class', 'name_class
 
 # %% ../../nbs/data/labels.ipynb #0d756865
 import re
+import shlex
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from .columns import as_label, listing
 from ..errors import InputError
@@ -32,8 +34,25 @@ def is_number(label: str) -> bool:
     return re.fullmatch(r"-?[0-9]{1,9}", label) is not None
 
 
+def _numberings(classes: Sequence[str]) -> list[dict[int, int]]:
+    "Each way in which numbers could stand for places among `classes`."
+    by_index = {at: at for at in range(len(classes))}
+    held = [re.findall(r"(?:(?<!\w)-)?[0-9]{1,9}", name) for name in classes]
+    by_name = {int(found[0]): at for at, found in enumerate(held) if len(found) == 1}
+    if all(map(is_number, classes)):
+        return [by_name]
+    return [by_name, by_index] if len(by_name) == len(classes) else [by_index]
+
+
+def _readings(numbers: Sequence[str], classes: Sequence[str]) -> list[dict[str, int]]:
+    "The different ways in which all of `numbers` have a place among `classes`."
+    fitting = (way for way in _numberings(classes) if all(int(n) in way for n in numbers))
+    readings = [{number: way[int(number)] for number in numbers} for way in fitting]
+    return readings[:1] if readings[:1] == readings[1:] else readings
+
+
 def find_class(label: str, classes: Sequence[str]) -> int | None:
-    "The place among `classes` of the one that `label` means, if any."
+    "The place among `classes` of the one that `label` means, if there is just one."
     folded = [name.casefold() for name in classes]
     if label in classes:
         return classes.index(label)
@@ -41,10 +60,10 @@ def find_class(label: str, classes: Sequence[str]) -> int | None:
         return folded.index(label)
     if len(classes) == 2 and label in ("false", "true"):
         return int(label == "true")
-    by_index = is_number(label) and not all(map(is_number, classes))
-    return int(label) if by_index and 0 <= int(label) < len(classes) else None
+    readings = _readings([label], classes) if is_number(label) else []
+    return readings[0][label] if len(readings) == 1 else None
 
-# %% ../../nbs/data/labels.ipynb #5c19c310
+# %% ../../nbs/data/labels.ipynb #32e1861e
 def name_classes(
     classes: Sequence[str], data_classes: Sequence[str], label_map: Mapping[str, str | None]
 ) -> list[str]:
@@ -56,7 +75,51 @@ def name_classes(
     one_each = len(names) == len(classes) and len(mapped) == sum(map(bool, label_map.values()))
     return names if one_each and all(n and not is_number(n) for n in names) else list(classes)
 
+# %% ../../nbs/data/labels.ipynb #e21e792a
+def _flag(meanings: Mapping[str, str]) -> str:
+    "The flag that gives these meanings. With `=`, its value may start with a minus."
+    pairs = ",".join(f"{label[:40]}={name}" for label, name in islice(meanings.items(), 20))
+    return f"--label-map={shlex.quote(pairs)}"
 
+
+def _check_minus_one(labels: Sequence[str], classes: Sequence[str]) -> None:
+    if len(labels) < 2 or not all(map(is_number, labels)):
+        return
+    order = sorted(labels, key=int)
+    signs = order == ["-1", "1"]
+    if signs or (len(order) <= len(classes) and int(order[-1]) < len(classes) - 1):
+        names = classes if len(order) == len(classes) else ["CLASS"] * len(order)
+        raise InputError(
+            f"The labels are {listing(order)}, so -1 could be one of the model's classes "
+            f"({listing(classes)}) or mean that a row has no label. Say which, as in "
+            f"{_flag(dict(zip(order, names, strict=True)))} or {_flag({'-1': ''})}."
+        )
+
+
+def _place_numbers(numbers: Sequence[str], classes: Sequence[str]) -> dict[str, int]:
+    "The place of each number, if all have one."
+    readings = _readings(sorted(numbers, key=int), classes)
+    if len(readings) > 1:
+        flags = (_flag({n: classes[at] for n, at in way.items()}) for way in readings)
+        raise InputError(
+            f"The labels {listing(numbers)} could be the numbers in the names of the model's "
+            f"classes, or count them from 0. Pass {' or '.join(flags)}."
+        )
+    return readings[0] if readings else {}
+
+
+def _mismatch(unknown: Sequence[str], labels: Sequence[str], classes: Sequence[str]) -> InputError:
+    example = dict.fromkeys(unknown, "CLASS")
+    advice = "Say which is which, as in"
+    if all(is_number(label) and 1 <= int(label) <= len(classes) for label in labels):
+        example = {label: classes[int(label) - 1] for label in sorted(labels, key=int)}
+        advice = "If they count the classes from 1, pass"
+    return InputError(
+        f"The labels {listing(unknown)} match none of the model's classes ({listing(classes)}). "
+        f"The data's labels are {listing(labels)}. {advice} {_flag(example)}."
+    )
+
+# %% ../../nbs/data/labels.ipynb #90b3d96c
 def match_labels(
     labels: Sequence[str],  # those found in the data
     classes: Sequence[str],  # the model's own names
@@ -66,19 +129,20 @@ def match_labels(
     "The place among `classes` of each label, with `None` for those that mean no label."
     names = {str(at): name for at, name in enumerate(data_classes) if not is_number(name)}
     same_names = all(find_class(name, classes) is not None for name in names.values())
-    matched: dict[str, int | None] = {}
-    unknown = []
+    meanings: dict[str, str | None] = {}
     for label in labels:
         name = names.get(label, label)
-        meant = name if same_names else label
-        meant_or_none = label_map.get(label.casefold(), label_map.get(name.casefold(), meant))
-        matched[label] = None if meant_or_none is None else find_class(meant_or_none, classes)
-        if matched[label] is None and meant_or_none not in (None, "-1"):
-            unknown.append(label)
-    if unknown:
-        raise InputError(
-            f"The labels {listing(unknown)} match none of the model's classes ({listing(classes)}). "
-            f"The data's labels are {listing(labels)}. Say which is which with --label-map, "
-            f"as in --label-map '{unknown[0][:40]}={classes[0]}'."
-        )
-    return matched
+        own = name if same_names else label
+        meanings[label] = label_map.get(label.casefold(), label_map.get(name.casefold(), own))
+    no_label = [None] if find_class("-1", classes) is not None else [None, "-1"]
+    if "-1" in labels and "-1" in no_label and "-1" not in label_map and not data_classes:
+        _check_minus_one(labels, classes)
+    meant = {label: name for label, name in meanings.items() if name and name not in no_label}
+    numbers = sorted({name for name in meant.values() if is_number(name)})
+    places = _place_numbers(numbers, classes)
+    matched = {label: places.get(name, find_class(name, classes)) for label, name in meant.items()}
+    if unknown := [label for label, place in matched.items() if place is None]:
+        raise _mismatch(unknown, labels, classes)
+    if numbers and not places:  # each has a place, but by different readings
+        raise _mismatch(numbers, labels, classes)
+    return {label: matched.get(label) for label in labels}

@@ -8,6 +8,7 @@ __all__ = ['Examples', 'TrainingData', 'load_examples']
 # %% ../../nbs/training/examples.ipynb #70884714
 import random
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +31,13 @@ def _labelled(source: Source, limit: int | None, seed: int) -> list[tuple[str, s
 def _find_classes(labels: list[str], names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
     "The classes, and the place among them of each label in lower case."
     found = {label.casefold(): label for label in sorted(set(labels), reverse=True)}
-    if set(found) != {"-1", "1"}:  # as a support vector machine has them
+    if not names and set(found) == {"-1", "0", "1"}:
+        warnings.warn(
+            f"The {labels.count('-1'):,} rows labelled -1 are taken to have no label, and are left "
+            "out. If -1 is a class, give the classes names.",
+            stacklevel=1,
+        )
+    if names or set(found) != {"-1", "1"}:  # as a support vector machine has them
         found.pop("-1", None)
     shown = listing(sorted(found.values()))
     if len(found) < 2:

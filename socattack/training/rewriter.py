@@ -46,7 +46,8 @@ def train_rewriter(
     *,
     base: str = "google-t5/t5-small",
     split: str | None = None,
-    text_column: str | None = None,
+    text_column: str | int | None = None,
+    no_header: bool = False,
     encoding: str | None = None,
     limit: int = 10_000,
     seed: int = 0,
@@ -59,7 +60,8 @@ def train_rewriter(
     "Fine-tune T5 into the folder `out`, and return its card."
     check_pace(learning_rate, limit=limit, epochs=epochs, batch_size=batch_size)
     check_folder(out := Path(out).expanduser(), overwrite)
-    source = open_data(data, training_split(data, split), Columns(text_column), encoding)
+    columns = Columns(text_column, labelled=False, header=not no_header)
+    source = open_data(data, training_split(data, split), columns, encoding)
     chooser, texts = Chooser(), (row.text for row in survey(source, limit, seed).rows())
     pairs = [pair for text in texts for pair in generated_pairs(text[:1000], chooser, seed)]
     if not pairs:

@@ -83,8 +83,9 @@ def train(
     out: str | Path,
     *,
     split: str | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    no_header: bool = False,
     encoding: str | None = None,
     limit: int | None = None,  # train on a seeded sample of this many rows
     seed: int = 0,
@@ -105,7 +106,8 @@ def train(
     name = architecture.lower() if architecture.lower() in (*NETWORKS, *ENCODERS) else architecture
     out, vectors = Path(out).expanduser(), Path(glove).expanduser() if glove else None
     check_folder(out, overwrite)
-    examples = load_examples(data, split, Columns(text_column, label_column), encoding, limit, seed)
+    columns = Columns(text_column, label_column, header=not no_header)
+    examples = load_examples(data, split, columns, encoding, limit, seed)
     torch.manual_seed(derive_seed(seed))
     trust = {"allow_pickle": allow_pickle, "trust_remote_code": trust_remote_code}
     learner = _learner(name, examples, max_length, vectors, **trust)
