@@ -7,10 +7,9 @@ __all__ = ['typo', 'inner_shuffle', 'full_shuffle', 'intrusion', 'visual']
 
 # %% ../../nbs/transforms/noise.ipynb #aa95c549
 import string
-import unicodedata
 from collections.abc import Iterator
-from functools import cache
 
+from ..spelling.glyphs import marked
 from ..spelling.letters import split_letters
 from ..text import Word
 from .letters import respell
@@ -50,13 +49,7 @@ def intrusion(word: Word) -> Iterator[str]:
     yield letters[0] + "".join(symbol * (rng.random() < 0.5) + letter for letter in letters[1:])
 
 # %% ../../nbs/transforms/noise.ipynb #f3c553b6
-@cache
-def _lookalikes(letter: str) -> list[str]:
-    prefix = unicodedata.name(letter, "?") + " WITH "
-    return [c for c in map(chr, range(0xC0, 0x2B0)) if unicodedata.name(c, "").startswith(prefix)]
-
-
 def visual(word: Word) -> Iterator[str]:
     "Each letter replaced by a look-alike with a chance of a half."
     rng = word.rng("visual")
-    yield "".join(rng.choice(_lookalikes(c) or [c]) if rng.random() < 0.5 else c for c in word.text)
+    yield "".join(rng.choice(marked(c) or [c]) if rng.random() < 0.5 else c for c in word.text)
