@@ -79,7 +79,10 @@ def test_these_are_refused(name, content, said):
 def test_what_only_resembles_a_fault_is_read():
     assert read("a.csv", 'text,label\n"slow,\nbut sweet",1\n') == [("slow,\nbut sweet", "1")]
     assert read("a.csv", "label,text\n1, spaced \n") == [(" spaced ", "1")]
-    assert read("a.tsv", 'text\tlabel\n"so" good\t1\n12"\t0\n') == [('"so" good', "1"), ('12"', "0")]
+    assert read("a.tsv", 'text\tlabel\n"so" good\t1\n12"\t0\n') == [
+        ('"so" good', "1"),
+        ('12"', "0"),
+    ]
     assert read("a.csv", "text,toxic\nhi,n\nComment,y\n") == [("hi", None), ("Comment", None)]
     assert read("a.csv", "question,sentence\na,b\n", Columns("sentence")) == [("b", None)]
     lines = ["hi, you", "well,no", "a\ttab", "2 for 1"]

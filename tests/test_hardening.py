@@ -1,6 +1,12 @@
+import html
 import json
+import re
+import shlex
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import pytest
 import transformers as hf
 from safetensors.torch import load_file
@@ -11,6 +17,9 @@ from toys import sentiment
 
 import socattack as sa
 from socattack.fingerprint import fingerprint
+from socattack.records import Record
+from socattack.report.change import compare_models, judge
+from socattack.runs.store import read_header
 from socattack.training import hardening, loop
 from socattack.training.rewriter import train_rewriter
 from socattack.training.train import train
@@ -47,9 +56,11 @@ def test_a_transformer_is_copied_trained_and_saved(tiny_bert, method):
 
 
 def test_no_held_out_text_is_trained_on(cnn, monkeypatch):
-    taught, lessons = [], hardening.Course.lessons
+    taught, pairs = [], hardening.Augmentation.pairs
     monkeypatch.setattr(
-        hardening.Course, "lessons", lambda self, *a: taught.extend(self.rows) or lessons(self, *a)
+        hardening.Augmentation,
+        "pairs",
+        lambda self, *a: taught.extend(self.rows) or pairs(self, *a),
     )
     doubled = ROWS + [(f"{text.upper()}!", label) for text, label in ROWS]
     done = sa.harden(cnn, doubled, out="new", **QUICK | {"limit": 1000, "epochs": 1})
@@ -100,12 +111,117 @@ def test_the_command_hardens_behind_the_normalizer(cli, cnn):
     flags = "harden", "rows.json", "--model", cnn, "--out", "new", "--limit", 24, "--budget", 5
     status, said = cli(*flags, "--defense", "normalize")
     assert status == 0 and "--model new --defense normalize" in said and "Old attack" in said
+    before, after = (read_header(Path("new", name)) for name in ("before", "after"))
+    assert "behind" not in before["model"] and "behind the normalizer" in after["model"]
+    assert "trained further" in Path("new/report.html").read_text()
     assert cli(*flags) == (2, "socattack: new holds a finished model. Use another --out.\n")
+
+
+def filter_that_knows_more_than_its_file():
+    """Each spam row has a word of its own, and the file for hardening holds few of them."""
+    words = [f"offer{a}{b}" for a in "bcdfgh" for b in "aeiou"]
+    spam, ham = (
+        [(f"the {w} today", 1) for w in words],
+        [(f"the lunch today {n}", 0) for n in range(90)],
+    )
+    texts, labels = zip(*spam * 3, *ham, strict=True)
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=20)).fit(texts, labels)
+    few = [(f"the {words[0]} {n}", 1) for n in range(3)] + [(f"the {w}x today", 0) for w in words]
+    return model, few + ham[20:], spam[1:] + ham[:20]
+
+
+def test_a_refit_that_loses_recall_is_worse():
+    model, rows, test = filter_that_knows_more_than_its_file()
+    for out, positive in [("plain", None), ("named", [1])]:
+        done = sa.harden(model, rows, test=test, out=out, positive=positive, budget=5, epochs=1)
+        assert done.summary()["verdict"] == "worse" and "refitted from nothing" in repr(done)
+    assert repr(done).startswith(
+        "Worse. Recall of 1 on clean text went from 100.0% to 0.0% (29 rows)"
+    )
+    assert done.summary()["command"].startswith("sa.harden(model=model, data=data, test=test, out=")
+
+
+def test_each_repeat_command_runs(cli):
+    joblib.dump(bag_of_words([int(label == "positive") for _, label in ROWS]), "my model.joblib")
+    Path("rows.csv").write_text("".join(f"{label},{text}\n" for text, label in ROWS))
+    status, said = cli(
+        *shlex.split("harden rows.csv --model 'my model.joblib' --allow-pickle --out new"),
+        *shlex.split("--no-header --text-column 2 --label-column 1 --budget 5 --epochs 1"),
+        *shlex.split("--label-map negative=0,positive=1 --positive negative --defense normalize"),
+    )
+    assert status == 0 and "Recall of negative" in said
+    page = html.unescape(Path("new/report.html").read_text())
+    assert cli(*shlex.split(re.search("<pre>socattack (.*)</pre>", page)[1]))[0] == 0
+    first, again = (json.loads(Path(f, "card.json").read_text()) for f in ("new", "new-again"))
+    assert first["changes"] == again["changes"]
+    for name in ("before", "after"):
+        assert cli(*shlex.split(read_header(Path("new", name))["command"])[1:], "--out", name)[0] == 0
+        assert list(sa.load_run(name)) == list(sa.load_run(f"new/{name}"))
+
+
+def outcomes(**classes):
+    """For each class, its rows and how many are right as written and under attack."""
+    return [
+        Record(
+            1000 * at + n, "text", name, "failure", clean=given, random=given, predicted=attacked
+        )
+        for at, (name, (rows, clean, held)) in enumerate(classes.items())
+        for n in range(rows)
+        for given, attacked in [[name if n < k else "ham" if at else "spam" for k in (clean, held)]]
+    ]
+
+
+OLD = {"ham": (100, 100, 50), "spam": (40, 30, 10), "scam": (20, 20, 10)}
+
+
+@pytest.mark.parametrize(
+    ("new", "positive", "verdict"),
+    [
+        ({}, (), "too few rows to tell"),
+        ({"ham": (100, 100, 55)}, (), "too few rows to tell"),
+        ({"ham": (100, 100, 90)}, (), "better"),
+        ({"ham": (100, 100, 90)}, ("spam",), "too few rows to tell"),
+        ({"ham": (100, 100, 90), "spam": (40, 26, 10)}, (), "too few rows to tell"),
+        ({"ham": (100, 100, 90), "spam": (40, 20, 10)}, (), "worse"),
+        ({"spam": (40, 30, 25)}, ("spam",), "better"),
+        ({"spam": (40, 29, 25)}, ("spam",), "too few rows to tell"),
+        ({"spam": (40, 40, 40), "ham": (100, 90, 50)}, ("spam",), "worse"),
+        ({"spam": (40, 40, 40), "scam": (20, 19, 10)}, ("spam", "scam"), "too few rows to tell"),
+        ({"spam": (40, 40, 40), "scam": (20, 20, 2)}, ("spam", "scam"), "worse"),
+    ],
+)
+def test_a_loss_is_never_reported_as_a_gain(new, positive, verdict):
+    before, after = outcomes(**OLD), outcomes(**OLD | new)
+    changes = compare_models(before, after, after, {name: name for name in OLD}, positive)
+    assert judge(changes)[0] == verdict
+
+
+def test_what_was_not_measured_is_no_gain():
+    names = {name: name for name in OLD}
+    before, after = outcomes(**OLD), outcomes(**OLD | {"ham": (100, 100, 90)})
+    assert judge(compare_models(before, before, after, names))[0] == "too few rows to tell"
+    assert judge(compare_models(before[:140], after, after, names))[0] == "too few rows to tell"
+    failing = [replace(r, status="error") if r.label == "scam" else r for r in after]
+    assert judge(compare_models(before, failing, failing, names))[0] == "worse"
+
+
+def test_a_hardening_that_the_release_left_half_done_resumes():
+    released = Path(__file__).parent / "released/format-1"
+    shutil.copytree(released / "unfinished/hardening", "new")
+    options = {"limit": 16, "batch_size": 16, "budget": 5, "test_limit": 4, "epochs": 2}
+    first_round = Path("new/rounds/1/results.jsonl").read_text()
+    rows = released / "unfinished/hardening-rows.csv"
+    done = sa.harden(released / "cnn", rows, out="new", attack="frugal", **options)
+    assert Path("new/rounds/1/results.jsonl").read_text() == first_round
+    assert done.summary()["verdict"] == "too few rows to tell" and len(done.after) == 4
 
 
 def test_what_cannot_be_done_is_refused_with_advice(cnn):
     with pytest.raises(sa.ModelError, match=r"sa\.perturb.*--export"):
         sa.harden(sentiment, ROWS, out="new")
+    three = bag_of_words(["neutral", *(label for _, label in ROWS[1:])])
+    with pytest.raises(sa.InputError, match="no training row of 'neutral'"):
+        sa.harden(three, ROWS, out="new")
     swapped = [(text, "positive" if label == "negative" else "negative") for text, label in ROWS]
     for data, options, message in [
         (ROWS, {"out": cnn}, "finished model"),
@@ -113,6 +229,8 @@ def test_what_cannot_be_done_is_refused_with_advice(cnn):
         ([text for text, _ in ROWS], {}, "needs labels"),
         (ROWS[:4], {}, "too few"),
         (swapped, {}, "look swapped"),
+        (ROWS, {"positive": "spam"}, "--positive 'spam'"),
+        (ROWS, {"positive": "negative,positive"}, "every class"),
     ]:
         with pytest.raises(sa.InputError, match=message):
             sa.harden(cnn, data, **{"out": "new", "budget": 2} | options)

@@ -7,39 +7,36 @@ __all__ = ['Hardening', 'harden']
 
 # %% ../../nbs/api/harden.ipynb #e121ef00
 import json
-import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .audit import carry_out, discard_stale
 from .holdout import Division, divide
-from .plan import Plan, plan
+from .repeat import repeat
 from .results import Run
-from .settings import Settings
+from .retraining import Retraining, audit_given, train_copy
+from .settings import Names, Settings, plain
 from ..attacks.catalog import DEFAULT_ATTACK
+from ..data.columns import listing
 from ..data.labels import LabelMap
-from ..defenses.defended import Defended, replayed
-from ..errors import InputError, ModelError, one_of, require
+from ..defenses.defended import defend, replayed
+from ..defenses.normalizer import Normalizer
+from ..errors import InputError, ModelError, one_of
 from ..fingerprint import fingerprint
-from ..progress import step_bar
+from ..report.change import compare_models, judge
 from ..report.gain import gain_figure, gain_html, gain_verdict
 from ..report.highlight import printable
-from ..report.wording import swap_warning
 from ..runs.measures import summarise
-from ..runs.store import HEADER, REPORT
+from ..runs.store import REPORT
 from ..storage import check_same, replacing, sole_writer, write_json, writing
 from ..training.checkpoints import Checkpoint
-from ..training.examples import Examples
-from ..training.hardening import METHODS, Course, refit, teach
-from ..training.learners import learner_from
+from ..training.hardening import METHODS
 from ..training.train import check_pace
 from ..victims.base import Victim
 from ..victims.huggingface import TransformerVictim
 from ..victims.load import HARDENING
-from ..victims.sklearn import PIPELINE, SklearnVictim
+from ..victims.sklearn import SklearnVictim
 from ..victims.words import WordVictim
 
 if TYPE_CHECKING:
@@ -56,7 +53,7 @@ class Hardening:
     after: Run
 
     def summary(self) -> dict[str, Any]:
-        "The model's card, with the measures under `before`, `replayed` and `after`."
+        "The model's card, with its `verdict`, and measures under `before`, `replayed` and `after`."
         return dict(json.loads((self.path / "card.json").read_text("utf-8")))
 
     def plot(self) -> "Figure":
@@ -65,43 +62,27 @@ class Hardening:
 
     def __repr__(self) -> str:
         card = self.summary()
-        return printable("\n".join([gain_verdict(card), *card["notes"]]))
+        return printable("\n".join([*gain_verdict(card), *card["notes"]]))
 
     def _repr_html_(self) -> str:
         return gain_html(self.summary(), whole_page=False)
 
-# %% ../../nbs/api/harden.ipynb #c66e1903
-@dataclass(frozen=True)
-class _Job:
-    settings: Settings  # of the two audits
-    victim: Victim
-    division: Division
-    out: Path
-    progress: bool | None
+# %% ../../nbs/api/harden.ipynb #77f1ecbd
+def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]:
+    "What a reader must know to take the figures rightly."
+    notes = {
+        f"A scikit-learn model cannot be trained further, so this one was refitted from nothing on "
+        f"{len(job.division.train):,} rows. Whatever the original learnt from other rows is gone.": refitted,
+        "The held-out rows come from the training data. If the original model was trained on them, "
+        "its figures are too high: pass --test.": job.division.carved,
+        "Before is your model with no defense, and after is the new one behind the defense, which "
+        "must be deployed with it. The defense alone may give the same gain.": job.victim is not job.given,
+        f"The model was judged by {how['attack']}, the attack that it was trained against. Audit it "
+        "with another --attack too.": how["attack"] == METHODS[how["method"]].attack,
+    }  # fmt: skip
+    return [note for note, applies in notes.items() if applies]
 
-    def guarded(self, model: Victim) -> Victim:
-        return Defended(model, self.victim.defense) if self.victim.defense else model
-
-    def planned(self, model: Victim, rows: Examples, settings: Settings) -> Plan:
-        named = [(text, model.classes[label]) for text, label in rows]
-        return plan(settings.changed(model=self.guarded(model), data=named))
-
-    def audited(self, ready: Plan, name: str) -> Run:
-        discard_stale(folder := self.out / name, ready)
-        return carry_out(ready, folder, None, None, self.progress)
-
-    def examples(
-        self, method: str, number: int, model: Victim, rows: Examples
-    ) -> Mapping[str, str]:
-        name, how = f"rounds/{number + 1}", METHODS[method]
-        if not (self.out / name / HEADER).exists() or len(run := Run(self.out / name)) < len(rows):
-            settings = Settings().changed(
-                attack=how.attack, budget=how.budget, seed=self.settings.search.seed + number
-            )
-            run = self.audited(self.planned(model, rows, settings), name)
-        return {result.text: result.adversarial for result in run if result.adversarial}
-
-# %% ../../nbs/api/harden.ipynb #4a79338d
+# %% ../../nbs/api/harden.ipynb #4c8d47e3
 def _claim(out: Path, settings: Mapping[str, Any]) -> None:
     if (out / "card.json").exists():
         raise InputError(f"{out} holds a finished model. Use another --out.")
@@ -112,39 +93,34 @@ def _claim(out: Path, settings: Mapping[str, Any]) -> None:
     write_json(out / HARDENING, settings)
 
 
-def _carry_out(job: _Job, how: Mapping[str, Any]) -> Hardening:
-    original, division, out = job.victim.undefended or job.victim, job.division, job.out
-    before = job.audited(job.planned(original, division.held, job.settings), "before")
-    if warning := swap_warning(before.summary()):
-        shutil.rmtree(out / "before")
-        (out / HARDENING).unlink()
-        raise InputError(warning)
-    course = Course(
-        METHODS[how["method"]], division.train[: how["limit"]], partial(job.examples, how["method"]),
-        job.victim.defense.transform if job.victim.defense else list, how["epochs"], job.settings.search.seed,
-    )  # fmt: skip
+def _again(arguments: Mapping[str, Any], settings: Settings) -> str:
+    "The command that repeats a hardening. It needs a new folder, as a finished one is kept."
+    label_map, positive = (plain(settings)[name] for name in ("label_map", "positive"))
+    written = {
+        "out": f"{Path(arguments['out'])}-again", "label_map": label_map, "progress": None,
+        "positive": ",".join(positive) if isinstance(positive, list) else positive,
+    }  # fmt: skip
+    return repeat(harden, {**arguments, **written})
+
+
+def _carry_out(job: Retraining, how: Mapping[str, Any], command: str) -> Hardening:
+    division, out, before = job.division, job.out, audit_given(job)
     checkpoint = Checkpoint(out / "checkpoint.safetensors", dict(how))
-    if isinstance(original, SklearnVictim):
-        hardened: Victim = (fitted := refit(original, course, division.train))
-        require("joblib", "sklearn").dump(fitted.pipeline, out / PIPELINE)
-    else:
-        assert isinstance(original, WordVictim | TransformerVictim)
-        learner = replace(learner_from(original), learning_rate=how["learning_rate"])
-        with step_bar(job.progress) as on_step:
-            teach(learner, course, checkpoint, how["batch_size"], on_step)
-        learner.save(out)
-        hardened = learner.victim
-    hardened.name = str(out)
-    after = job.audited(ready := job.planned(hardened, division.held, job.settings), "after")
-    unseen = (
-        "The held-out rows come from the training data. If the original model was trained on them, "
-        "its figures are too high: pass --test."
-    )
+    hardened = train_copy(job, how, checkpoint)
+    hardened.name, refitted = str(out), isinstance(hardened, SklearnVictim)
+    ready = job.judging(
+        job.guarded(hardened), model=str(out), allow_pickle=refitted,
+        defense=job.settings.victim.defense or job.victim.defense,
+        trust_remote_code=job.settings.victim.trust_remote_code,
+    )  # fmt: skip
+    after, again = job.audited(ready, "after"), list(replayed(before, ready.engine.scorer))
+    changes = compare_models(before, after, again, division.names, division.positive)
     card = {
-        "format": 1, "model": job.victim.name, "data": division.name, "held_out": division.held_name,
-        "training_rows": len(course.rows), "settings": how, "notes": [unseen] * division.carved,
-        "before": before.summary(), "replayed": summarise(replayed(before, ready.engine.scorer)),
-        "after": after.summary(),
+        "format": 1, "verdict": judge(changes)[0], "model": job.given.name, "refitted": refitted,
+        "data": division.name, "held_out": division.held_name,
+        "training_rows": min(len(division.train), how["limit"]), "settings": how, "command": command,
+        "notes": _notes(job, how, refitted), "changes": [asdict(change) for change in changes],
+        "before": before.summary(), "replayed": summarise(again), "after": after.summary(),
     }  # fmt: skip
     for run in (before, after):
         run.report()
@@ -156,6 +132,25 @@ def _carry_out(job: _Job, how: Mapping[str, Any]) -> Hardening:
     model = job.guarded(hardened)
     return Hardening(getattr(model, "pipeline", model), out.absolute(), before, after)
 
+# %% ../../nbs/api/harden.ipynb #0b251e61
+def _check_trainable(bare: Victim) -> None:
+    if not isinstance(bare, WordVictim | TransformerVictim | SklearnVictim):
+        raise ModelError(
+            f"{bare.name} is a function, which socattack cannot train. Train it yourself, on random "
+            "spellings from sa.perturb, or on an audit's examples: socattack report RUN --export rows.csv"
+        )
+    if len(bare.classes) < 2 or "multi-label" in str(bare.scores):
+        raise ModelError("harden trains a model that has a score for each class and picks one.")
+
+
+def _check_refittable(division: Division) -> None:
+    seen = {label for _, label in division.train}
+    if missing := [name for at, name in enumerate(division.names.values()) if at not in seen]:
+        raise InputError(
+            f"{division.name} has no training row of {listing(missing)}. A scikit-learn model is "
+            "refitted from nothing, and would forget that class. Give it all of its training data."
+        )
+
 # %% ../../nbs/api/harden.ipynb #ccb56cdd
 def harden(
     model: Any,  # a transformer, our CNN or LSTM, or a scikit-learn pipeline, as for `audit`
@@ -163,7 +158,8 @@ def harden(
     *,
     out: str | Path,  # the new model's folder; give it again to resume
     method: str = "consistency",  # or "paper", or the control "clean"
-    defense: str | None = None,  # "normalize" trains and judges the model behind the normalizer
+    defense: Any = None,  # as for `audit`: the new model is trained and judged behind it
+    positive: Names | None = None,  # the class to be caught, or several, any of which will do
     limit: int = 3000,  # the training rows that are respelt and attacked
     epochs: int = 3,
     learning_rate: float | None = None,  # 5e-5, or 1e-3 for the CNN and the LSTM
@@ -174,8 +170,9 @@ def harden(
     budget: int = 100,  # its queries for each row
     seed: int = 0,
     split: str | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    no_header: bool = False,
     encoding: str | None = None,
     label_map: LabelMap | None = None,
     allow_pickle: bool = False,
@@ -183,27 +180,24 @@ def harden(
     progress: bool | None = None,
 ) -> Hardening:
     "Train a copy of `model` against online spelling, and report the gain and its cost."
-    settings, out = Settings.among(locals()), Path(out).expanduser()
+    settings = Settings.among(arguments := dict(locals()))
     check_pace(learning_rate, epochs=epochs, test_limit=test_limit)
-    method = one_of(method, METHODS, "method")
-    recipe, victim = settings.search.recipe(), settings.victim.load()
-    if not isinstance(
-        bare := victim.undefended or victim, WordVictim | TransformerVictim | SklearnVictim
-    ):
-        raise ModelError(
-            f"{bare.name} is a function, which socattack cannot train. Train it yourself, on random "
-            "spellings from sa.perturb, or on an audit's examples: socattack report RUN --export rows.csv"
-        )
-    if len(bare.classes) < 2 or "multi-label" in str(bare.scores):
-        raise ModelError("harden trains a model that has a score for each class and picks one.")
+    method, out = one_of(method, METHODS, "method"), Path(out).expanduser()
+    recipe, given = settings.search.recipe(), replace(settings.victim, defense=None).load()
+    own = None if settings.victim.defense == "normalize" else defense
+    victim = given if defense is None else defend(given, own)
+    _check_trainable(bare := victim.undefended or victim)
     division = divide(victim, settings, test, test_limit)
+    if isinstance(bare, SklearnVictim):
+        _check_refittable(division)
+    kind = "normalize" if isinstance(victim.defense, Normalizer) else victim.defense and "own"
     how = {
-        "method": method, "defense": "normalize" if victim.undefended else None, "limit": limit,
+        "method": method, "defense": kind, "positive": ",".join(division.positive) or None, "limit": limit,
         "epochs": epochs, "batch_size": batch_size, "seed": seed, "attack": recipe.name, "budget": budget,
         "learning_rate": learning_rate or (1e-3 if isinstance(bare, WordVictim) else 5e-5),
         "model fingerprint": victim.fingerprint(), "data fingerprint": fingerprint([division.train, division.held]),
     }  # fmt: skip
     with sole_writer(out), writing(out):
         _claim(out, how)
-        audits = Settings().changed(attack=attack, budget=budget, seed=seed)
-        return _carry_out(_Job(audits, victim, division, out, progress), how)
+        job = Retraining(settings, given, victim, division, out, progress)
+        return _carry_out(job, how, _again(arguments, settings))

@@ -14,6 +14,7 @@ from .calibrate import calibrate
 from .settings import Settings
 from ..data.named import DATA_SETS, training_split
 from ..data.survey import survey
+from ..engine.decision import DecisionRule
 from ..engine.scorer import Caller
 from ..errors import InputError
 from ..text import derive_seed, word_spans
@@ -21,7 +22,9 @@ from ..training.examples import Examples
 from ..victims.base import Victim
 
 # %% ../../nbs/api/holdout.ipynb #b3d8dc85
-def _read(victim: Victim, settings: Settings, data: Any, split: str | None) -> tuple[str, Examples]:
+def _read(
+    victim: Victim, settings: Settings, data: Any, split: str | None
+) -> tuple[str, Examples, DecisionRule]:
     found = survey(replace(settings.rows, data=data, split=split).open())
     model = calibrate(
         Caller(victim), settings.answers, found.texts, found.labels, found.source.classes
@@ -35,11 +38,19 @@ def _read(victim: Victim, settings: Settings, data: Any, split: str | None) -> t
         raise InputError(
             f"Hardening needs labels, and {found.source.name} has none. Check --label-column."
         )
-    return found.source.name, examples
+    return found.source.name, examples, rule
 
 
 def _words(text: str) -> str:
     return " ".join(text[start:end] for start, end in word_spans(text)).casefold()
+
+
+def _sample(rows: Examples, most: int, positive: list[int], rng: random.Random) -> Examples:
+    if not positive:
+        return rng.sample(rows, min(len(rows), most))
+    own, others = ([row for row in rows if (row[1] in positive) == side] for side in (True, False))
+    own = _sample(own, max(most // 2, most - len(others)), [], rng)
+    return own + _sample(others, most - len(own), [], rng)
 
 # %% ../../nbs/api/holdout.ipynb #d9abb19c
 @dataclass(frozen=True)
@@ -51,26 +62,36 @@ class Division:
     held: Examples
     held_name: str
     carved: bool  # whether the held-out rows were taken from the training data
+    names: dict[str, str]  # the model's classes, and what the data calls them
+    positive: list[str]  # among the model's classes
 
 
 def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division:
     "The rows of `settings.rows` to train on, and at most `most` others to be judged on."
     data, rng = settings.rows.data, random.Random(derive_seed(settings.search.seed, "divide"))
-    name, rows = _read(victim, settings, data, training_split(data, settings.rows.split))
+    name, rows, rule = _read(victim, settings, data, training_split(data, settings.rows.split))
+    positive = [rule.classes.index(one) for one in rule.positive]
+    if len(positive) == len(rule.classes):
+        raise InputError("--positive names every class. Name only those that are to be caught.")
     named = DATA_SETS.get(data.lower()) if isinstance(data, str) else None
     if test is None and named and not name.endswith(f"/{named.splits[-1]}"):
         test = data
     if test is None:
         texts = sorted({_words(text) for text, _ in rows})
-        kept = set(rng.sample(texts, min(len(texts) // 10, most)))
+        kept = set(rng.sample(texts, len(texts) // 10 if positive else min(len(texts) // 10, most)))
         held_name, held = f"part of {name}", [row for row in rows if _words(row[0]) in kept]
+        held = _sample(held, most, positive, rng) if positive else held
     else:
-        held_name, held = _read(victim, settings, test, None)
-        kept = {_words(text) for text, _ in held}
+        held_name, held, _ = _read(victim, settings, test, None)
+    kept = {_words(text) for text, _ in held}
     train = [row for row in rows if _words(row[0]) not in kept]
     if not held or len({label for _, label in train}) < 2:
         raise InputError(
             f"{name} has too few different texts to train on two classes and to hold some out."
         )
     rng.shuffle(train)
-    return Division(name, train, rng.sample(held, min(len(held), most)), held_name, test is None)
+    own = list(victim.classes or rule.classes)
+    return Division(
+        name, train, _sample(held, most, positive, rng), held_name, test is None,
+        dict(zip(own, rule.classes, strict=True)), [own[at] for at in positive],
+    )  # fmt: skip

@@ -36,6 +36,10 @@ def _train_rewriter(args: Namespace, out: str) -> int:
 
 
 def train(args: Namespace) -> int:
+    if args.architecture.lower() == "spelling":
+        from socattack.cli.spelling import train_spelling
+
+        return train_spelling(args)
     from socattack.training.train import train
 
     out = _out(args, args.architecture)
@@ -51,19 +55,18 @@ def train(args: Namespace) -> int:
 
 # %% ../../nbs/cli/models.ipynb #a7be51d9
 def harden(args: Namespace) -> int:
-    from rich.console import Console
-
     from socattack.api.harden import harden
+    from socattack.api.repeat import flag_words
     from socattack.report.gain import gain_table
-    from socattack.report.terminal import grid
-    from socattack.victims.sklearn import PIPELINE
 
     out = _out(args, "hardened", *filter(None, [args.model]))
     done = harden(args.model, out=out, progress=True, **given(args, "out", "model"))
-    print(done)
-    Console().print(grid(gain_table(card := done.summary())))
-    flags = ["--model", out, *["--allow-pickle"] * (done.path / PIPELINE).exists()]
-    flags += ["--defense", "normalize"] * bool(card["settings"]["defense"])
+    print(done, gain_table(card := done.summary()), sep="\n\n", end="\n\n")
+    flags = ["--model", out, *["--allow-pickle"] * card["refitted"]]
+    for name in ("defense", "positive", "label_map"):
+        if (value := getattr(args, name)) is not None:
+            flags += flag_words(name, value)
     print(printable(f"Report: {Path(out, 'report.html')}"))
+    print(printable(f"To repeat this: {card['command']}"))
     print(printable(f"To audit it: socattack audit DATA {shlex.join(flags)}"))
     return 0

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .commands import given
-from .texts import _pairs as read_pairs
+from .texts import read_pairs as read_pairs
 from ..data.files import read_json_lines
 from ..defenses.lookup import aligned
 from ..errors import InputError

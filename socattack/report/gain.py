@@ -6,79 +6,116 @@
 __all__ = ['Card', 'gain_verdict', 'gain_table', 'gain_figure', 'gain_html']
 
 # %% ../../nbs/report/gain.ipynb #ce691230
-import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .change import BETTER, FEWEST_ROWS, WORSE, Change, judge
+from .estimates import discordance, share
 from .highlight import render
-from .wording import Table, percent, with_interval
+from .table import Table
 
 if TYPE_CHECKING:
-    from socattack.report.figures import Picture
+    from socattack.report.charts import Picture
 
-# %% ../../nbs/report/gain.ipynb #59b3c260
+# %% ../../nbs/report/gain.ipynb #88da0cdb
 Card = Mapping[str, Any]
-_CONDITIONS = {
-    "Clean": ("after", "clean_accuracy"),
-    "Random spelling": ("after", "random_accuracy"),
-    "Old attack, replayed": ("replayed", "accuracy_under_attack"),
-    "New attack": ("after", "accuracy_under_attack"),
-}
+_NAMES = {
+    "clean": "Clean", "random": "Random spelling",
+    "replayed": "Old attack, replayed", "attack": "New attack",
+}  # fmt: skip
+_PHRASES = {"clean": "on clean text", "random": "on random spellings", "attack": "under attack"}
 
 
-def gain_verdict(card: Card) -> str:
-    "The gain and its cost, in plain sentences."
-    before, after, replayed = card["before"], card["after"], card["replayed"]
-    return (
-        f"On {after['scored']:,} held-out rows, the success of {card['settings']['attack']} goes from "
-        f"{percent(before['success_rate'])} to {percent(after['success_rate'])} when it attacks afresh "
-        f"({percent(replayed['success_rate'])} for its old examples, replayed). Clean accuracy goes from "
-        f"{percent(before['clean_accuracy'])} to {percent(after['clean_accuracy'])}."
-    )
+def _changes(card: Card) -> list[Change]:
+    return [Change(**values) for values in card["changes"]]
+
+
+def _measure(change: Change) -> str:
+    if change.role == "all":
+        return "accuracy"
+    kind = "recall of" if change.role in ("caught", "positive") else "accuracy on"
+    return f"{kind} {change.group}"
+
+
+def _sentence(change: Change) -> str:
+    if not change.rows:
+        return f"No held-out row measures {_measure(change)}."
+    counts, measure = (change.before, change.after), _measure(change)
+    if (change.role, change.condition) == ("left alone", "clean"):
+        counts, measure = (change.rows - change.before, change.rows - change.after), "false alarms"
+    old, new = (f"{count / change.rows:.1%}" for count in counts)
+    moved = f"stayed at {old}" if old == new else f"went from {old} to {new}"
+    rows = "1 row" if change.rows == 1 else f"{change.rows:,} rows"
+    return f"{measure[0].upper()}{measure[1:]} {_PHRASES[change.condition]} {moved} ({rows})."
+
+
+def gain_verdict(card: Card) -> tuple[str, str]:
+    "The verdict with its reason, and then the other main figures, in plain sentences."
+    verdict, why = judge(changes := _changes(card))
+    if verdict == WORSE:
+        advice = (
+            "That loss is too large to be chance. Do not use this model until you have weighed it."
+        )
+    elif verdict == BETTER:
+        advice = "That gain is too large to be chance, and no class shows a clear loss."
+    elif why.rows < FEWEST_ROWS:
+        advice = "So few rows could hide any loss. Pass more with --test and --test-limit."
+    else:
+        advice = "That could be chance. Judge on more rows, with --test and --test-limit."
+    main = {("all", "attack"), ("all", "clean"), ("caught", "attack"), ("caught", "clean")}
+    main.add(("left alone", "clean"))
+    others = [c for c in changes if (c.role, c.condition) in main and c != why]
+    return f"{verdict.capitalize()}. {_sentence(why)} {advice}", " ".join(map(_sentence, others))
+
+# %% ../../nbs/report/gain.ipynb #b37d1b8e
+def _by_group(card: Card) -> dict[str, list[Change]]:
+    groups: dict[str, list[Change]] = {}
+    for change in _changes(card):
+        measure = _measure(change)
+        groups.setdefault(measure[0].upper() + measure[1:], []).append(change)
+    return groups
+
+
+def _row(change: Change) -> list[Any]:
+    rates = (share(right, change.rows) for right in (change.before, change.after))
+    moved = "gain" if change.after > change.before else "loss"
+    test = f"clear {moved}" if change.clear else "unclear" if change.rows else None
+    points = discordance(change.gained, change.lost, change.rows)
+    return [_NAMES[change.condition], *rates, points, test]
 
 
 def gain_table(card: Card) -> Table:
-    "Accuracy before and after. Brackets hold 95% intervals."
-    body = [
-        [name, with_interval(card["before"], key), with_interval(card[part], key)]
-        for name, (part, key) in _CONDITIONS.items()
+    "Each group before and after, with the paired difference."
+    head = ["", "Before", "After", "Points", "Test"]
+    panels = [
+        Table(f"{title} (n = {group[0].rows:,})", head, list(map(_row, group)), brief=True)
+        for title, group in _by_group(card).items()
     ]
-    return Table("Accuracy", ["", "Before", "After"], body)
+    note = "Brackets hold 95% intervals. Clear means p < 0.05 in McNemar's exact test."
+    return Table("Before and after, on the same held-out rows", notes=[note], panels=panels)
 
-# %% ../../nbs/report/gain.ipynb #6454c129
+
 def gain_figure(card: Card) -> "Picture":
     "The table as bars, with their intervals."
-    import seaborn as sns
-    from matplotlib.ticker import PercentFormatter
+    from socattack.report.charts import AMBER, BLUE, bars, label, picture
 
-    from socattack.report.figures import AMBER, BLUE, Picture, styled
+    def draw(group: Sequence[Change], ax: Any) -> None:
+        series = {
+            "before": [share(change.before, change.rows) for change in group],
+            "after": [share(change.after, change.rows) for change in group],
+        }
+        axis = f"right, of {group[0].rows:,} held-out rows"
+        bars(ax, [_NAMES[change.condition] for change in group], series, (AMBER, BLUE), axis)
 
-    cells = [(card["before"], key) for _, key in _CONDITIONS.values()]
-    cells += [(card[part], key) for part, key in _CONDITIONS.values()]
-    with styled():
-        ax = (picture := Picture((6, 3.4), layout="constrained")).subplots()
-        sns.barplot(
-            x=[part[key] or 0 for part, key in cells], y=[*_CONDITIONS] * 2, orient="h",
-            hue=["before"] * 4 + ["after"] * 4, palette=[AMBER, BLUE], saturation=1, errorbar=None, ax=ax,
-        )  # fmt: skip
-        for bar, (part, key) in zip(
-            [b for bars in ax.containers for b in bars], cells, strict=True
-        ):
-            if interval := part[f"{key}_interval"]:
-                middle = bar.get_y() + bar.get_height() / 2
-                ax.plot(interval, [middle] * 2, color="#222", linewidth=1)
-                ax.text(interval[1] + 0.01, middle, f"{part[key]:.0%}", va="center", fontsize=9)
-        label = f"accuracy on {card['after']['scored']:,} held-out rows, with its 95% interval"
-        ax.set(xlim=(0, 1.1), ylim=(3.5, -0.5), xlabel=label)
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-        sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncol=2, frameon=False)
-    return picture
+    groups = list(_by_group(card).items())[:6]
+    drawings = {label(title, 40): partial(draw, group) for title, group in groups}
+    return picture(drawings, columns=2, size=(4.6, 3))
 
 
 def gain_html(card: Card, whole_page: bool) -> str:
     "The verdict, the table and the figure, as a page or for a notebook."
-    image = (
-        f"data:image/svg+xml;base64,{base64.b64encode(gain_figure(card).encoded('svg')).decode()}"
-    )
-    said = {"verdict": gain_verdict(card), "table": gain_table(card), "image": image}
+    verdict, figures = gain_verdict(card)
+    image = gain_figure(card).address()
+    said = {"verdict": verdict, "figures": figures, "table": gain_table(card), "image": image}
     return render("gain.html", card=card, whole_page=whole_page, **said)
