@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from toys import ROWS, sentiment
 
 import socattack as sa
 from socattack.api import precision
-from socattack.victims import fast
+from socattack.victims import devices, fast
 from socattack.victims.function import FunctionVictim
 from socattack.victims.load import DEFAULT_MODEL, ModelSpec
 
@@ -51,7 +52,7 @@ def test_a_copy_is_built_once_and_again_if_it_is_damaged(tiny_bert, monkeypatch)
     first = fast.fast_copy(victim, TEXTS)(TEXTS)
     assert np.array_equal(fast.fast_copy(victim, TEXTS)(TEXTS[::-1]), first[::-1])
     assert len(built) == 1
-    [file] = Path("cache").glob("*.onnx")
+    file = max(Path("cache").glob("*.onnx"), key=lambda path: path.stat().st_size)
     file.write_bytes(file.read_bytes()[:-100])
     assert np.array_equal(fast.fast_copy(victim, TEXTS)(TEXTS), first) and len(built) == 2
 
@@ -85,3 +86,34 @@ def test_a_function_has_no_fast_copy(cli, toy, reviews):
     status, said = cli("audit", reviews, "--model", toy, "--precision", "FAST", "--limit", 2)
     assert status == 0 and "only a transformers model has a fast copy" in said
     assert cli("audit", reviews, "--model", toy, "--precision", "half")[0] == 2
+
+
+@pytest.mark.parametrize("onednn", [False, True])
+def test_shortcuts_change_no_logit_and_leave_the_model_as_it_was(tiny_bert, onednn, monkeypatch):
+    monkeypatch.setattr(devices, "_onednn_is_quicker", lambda: onednn)
+    victim, widths = ModelSpec(tiny_bert).load(), []
+    model, tokenizer = victim.model, victim.tokenizer
+    with torch.no_grad():
+        inputs = [tokenizer(text, truncation=True, return_tensors="pt") for text in TEXTS]
+        whole = torch.cat([model(**each.to(model.device)).logits for each in inputs]).cpu()
+    assert victim.shortcuts[0] == "padded"
+    last = model.bert.encoder.layer[-1].output
+    with last.register_forward_hook(lambda _, __, output: widths.append(output.shape[1])):
+        assert np.allclose(victim(TEXTS), whole, atol=1e-4) and set(widths) == {1}
+    with last.register_forward_hook(lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
+        victim(TEXTS)
+    assert not any(part._forward_pre_hooks for part in model.modules())
+
+
+def test_a_head_that_reads_every_token_gets_them_all(tiny_bert):
+    victim = ModelSpec(tiny_bert).load()
+    victim.model.bert.pooler.forward = lambda states: states[:, 0] + 1e-7 * states.mean(dim=1)
+    assert victim.shortcuts[1] == []
+
+
+@pytest.mark.parametrize(("usual", "onednn"), [(1, 0.5), (1, 0.95), (1, 1.3)])
+def test_a_library_is_chosen_by_its_best_time(usual, onednn, monkeypatch):
+    stalls = [50, 0, 0, 50] * 4 + [0, 0]  # other work on the machine
+    times = (best + stall for best, stall in zip([usual, onednn] * 9, stalls, strict=True))
+    monkeypatch.setattr(devices.timeit, "timeit", lambda *_, **__: next(times))
+    assert devices._onednn_is_quicker.__wrapped__() == (onednn == 0.5)

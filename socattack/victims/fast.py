@@ -9,7 +9,7 @@ __all__ = ['Int8Victim', 'fast_copy']
 import copy
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -26,8 +26,10 @@ from ..errors import InputError
 from ..fingerprint import digest, fingerprint
 from ..storage import replacing
 from .base import Victim
-from .huggingface import TransformerVictim, batches_by_length
-from .quantize import open_session, quantized, weight_levels
+from .devices import weights_digest
+from .huggingface import TransformerVictim, distinct_batches
+from .quantize import open_session, quantized, weight_levels, worst_case
+from .tokens import TRIALS, Tokens
 
 # %% ../../nbs/victims/fast.ipynb #68747f09
 class Int8Victim(Victim):
@@ -37,38 +39,36 @@ class Int8Victim(Victim):
 
     def __init__(self, original: TransformerVictim, graph: bytes) -> None:
         self.original, self.session, self.digest = original, open_session(graph), digest(graph)
+        self._run(original.encode(TRIALS[:1]) * 3)  # some graphs take only the shape of their trace
 
-    def _run(self, rows: list[tuple[int, ...]]) -> Any:
-        return self.session.run(None, {"input": np.array(rows, dtype=np.int64)})[0]
+    def merged(self, texts: list[str]) -> list[str]:
+        return self.original.merged(texts)
+
+    def _run(self, batch: list[Tokens]) -> Any:
+        return self.session.run(None, {"input": np.array(batch, dtype=np.int64)})[0]
 
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
-        ids = self.original.token_ids(texts)
-        distinct = list(dict.fromkeys(ids))
-        places = batches_by_length([len(row) for row in distinct], tokens=384, slack=1)
-        batches = [[distinct[at] for at in batch] for batch in places]
-        logits: dict[tuple[int, ...], NDArray[np.float32]] = {}
+        batches, places = distinct_batches(self.original.encode(texts), tokens=384, waste=0)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for rows, answers in zip(batches, pool.map(self._run, batches), strict=True):
-                logits.update(zip(rows, answers, strict=True))
-        return np.stack([logits[row] for row in ids])
+            answers = list(pool.map(self._run, batches))
+        logits: NDArray[np.float32] = np.concatenate(answers)[places]
+        return logits
 
     def fingerprint(self) -> str:
         return self.digest
 
 # %% ../../nbs/victims/fast.ipynb #d94e5792
-_RECIPE = 1  # raise this when `quantized` changes
+_RECIPE = 2  # raise this when `quantized` or `worst_case` changes
 
 
-def _graph(victim: TransformerVictim, samples: Sequence[str]) -> bytes:
+def _kept(ingredients: object, build: Callable[[], bytes], keep: bool = True) -> bytes:
     folder = Path(os.environ.get("SOCATTACK_CACHE") or user_cache_path("socattack")).expanduser()
-    config = json.dumps(victim.model.config.to_dict(), sort_keys=True, default=str)
-    tools = torch.__version__, onnxruntime.__version__, weight_levels(), _RECIPE
-    key = fingerprint([victim.fingerprint(), type(victim.model), config, list(samples), tools])
+    key = fingerprint([ingredients, torch.__version__, onnxruntime.__version__, _RECIPE])
     for path in folder.glob(f"{key}-*.onnx"):
         if path.stem == f"{key}-{digest(graph := path.read_bytes())}":
             return graph
-    graph = quantized(victim.model, victim.token_ids(list(samples)))
-    if not victim.lasting:
+    graph = build()
+    if not keep:
         return graph
     with suppress(OSError, InputError):
         folder.mkdir(parents=True, exist_ok=True)
@@ -79,6 +79,14 @@ def _graph(victim: TransformerVictim, samples: Sequence[str]) -> bytes:
 
 def fast_copy(victim: TransformerVictim, samples: Sequence[str]) -> Victim:
     "A faster `victim`. On a CPU, its scales are set from the texts in `samples`."
+    model = victim.model
     if victim.device != "cpu":
-        return TransformerVictim(copy.deepcopy(victim.model).half(), victim.tokenizer)
-    return Int8Victim(victim, _graph(victim, samples))
+        half, shortcuts = copy.deepcopy((model, victim.shortcuts))
+        twin = TransformerVictim(half.half(), victim.tokenizer, victim.window, victim.keywords)
+        twin.encode, twin.shortcuts = victim.encode, shortcuts  # its own trials would be rougher
+        return twin
+    levels = weight_levels(_kept("worst case", worst_case))  # it is run on each machine afresh
+    recipe = victim.encode.rows, victim.encode(samples), levels
+    config = json.dumps(model.config.to_dict(), sort_keys=True, default=str)
+    ingredients = weights_digest(model), type(model), config, recipe
+    return Int8Victim(victim, _kept(ingredients, lambda: quantized(model, *recipe), victim.lasting))

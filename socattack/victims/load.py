@@ -36,9 +36,13 @@ def _from_object(model: Any) -> Victim:
         return model
     if hasattr(model, "predict") and hasattr(model, "get_params"):
         return SklearnVictim(model)
+    if type(model).__module__.startswith("transformers.pipelines."):
+        from socattack.victims.pipelines import from_pipeline
+
+        return from_pipeline(model)
     pair = model
     if type(model).__module__.startswith(("transformers.", "textattack.")):
-        # Their own calls pad to 512 tokens or keep the top class alone, so we take the parts.
+        # A wrapper's own call pads every text to 512 tokens, so we take the parts.
         pair = (getattr(model, "model", None), getattr(model, "tokenizer", None))
     if isinstance(pair, tuple | list) and len(pair) == 2 and hasattr(pair[0], "config") and pair[1]:
         from socattack.victims.huggingface import TransformerVictim

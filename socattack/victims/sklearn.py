@@ -6,15 +6,51 @@
 __all__ = ['PIPELINE', 'SklearnVictim']
 
 # %% ../../nbs/victims/sklearn.ipynb #a94b462b
+import copy
 from typing import Any
+
+import numpy as np
 
 from ..errors import ModelError
 from ..fingerprint import fingerprint
-from .base import Victim
+from .base import Decided, Victim
 
-# %% ../../nbs/victims/sklearn.ipynb #970a5bb2
+# %% ../../nbs/victims/sklearn.ipynb #79d26679
+def _opened(model: Any) -> tuple[list[Any], Any]:
+    "The steps that turn texts into features, and the classifier that takes those."
+    module = type(model).__module__
+    if module.startswith("sklearn.model_selection.") and hasattr(model, "best_estimator_"):
+        return _opened(model.best_estimator_)
+    if module.startswith("sklearn.frozen."):
+        return _opened(model.estimator)
+    if module != "sklearn.pipeline":
+        return [], model
+    *first, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+    inner, classifier = _opened(last)
+    return [*first, *inner], classifier
+
+# %% ../../nbs/victims/sklearn.ipynb #79661b52
+def _scorer(classifier: Any) -> tuple[Any, str]:
+    "The method that gives the best scores for each class, if there is one, and their kind."
+    if hasattr(classifier, "predict_proba"):
+        return classifier.predict_proba, "probabilities"
+    if getattr(classifier, "decision_function_shape", None) == "ovo":
+        classifier = copy.copy(classifier).set_params(decision_function_shape="ovr")
+    by_pairs = len(classifier.classes_) > 2 and any(
+        name.endswith("decision_function_shape") and value == "ovo"
+        for name, value in classifier.get_params().items()
+    )
+    own_votes = type(classifier).__module__ == "sklearn.multiclass"
+    if hasattr(classifier, "decision_function") and (own_votes or not by_pairs):
+        return classifier.decision_function, "decision"
+    return None, "labels"
+
+# %% ../../nbs/victims/sklearn.ipynb #7b7676ee
 PIPELINE = "model.joblib"  # in the folder of a hardened pipeline
-_METHODS = {"predict_proba": "probabilities", "decision_function": "decision", "predict": "labels"}
+
+
+def _dense(answers: Any) -> Any:
+    return answers.toarray() if hasattr(answers, "toarray") else np.asarray(answers)
 
 
 class SklearnVictim(Victim):
@@ -25,17 +61,40 @@ class SklearnVictim(Victim):
     def __init__(self, pipeline: Any) -> None:
         if not hasattr(pipeline, "classes_"):
             raise ModelError("The scikit-learn model is not a fitted classifier. Call fit first.")
-        self.pipeline = pipeline
-        self.name = f"scikit-learn {type(pipeline).__name__}"
+        self.pipeline, self.name = pipeline, f"scikit-learn {type(pipeline).__name__}"
+        self.steps, self.classifier = _opened(pipeline)
+        self.method, self.scores = _scorer(self.classifier)
         self.classes = [str(name) for name in pipeline.classes_]
-        self.method = next(method for method in _METHODS if hasattr(pipeline, method))
-        self.scores = _METHODS[self.method]
-        last = pipeline[-1] if hasattr(pipeline, "steps") else pipeline
-        if getattr(last, "multilabel_", False):
-            self.scores = "multi-label" if self.method == "predict_proba" else "multi-label-logits"
+        try:
+            heads = _dense(pipeline.predict(["a short text"])).size
+        except Exception as error:
+            raise ModelError(
+                f"The scikit-learn model cannot take a text ({type(error).__name__}: "
+                f"{error!s:.200}). Pass a pipeline that begins with its vectorizer."
+            ) from error
+        if heads > 1:
+            self._read_as_multi_label(heads)
+
+    def _read_as_multi_label(self, heads: int) -> None:
+        listed = [list(x) for x in self.pipeline.classes_ if isinstance(x, np.ndarray)]
+        if self.method is None or any(classes != [0, 1] for classes in listed):
+            raise ModelError(
+                f"The scikit-learn model gives {heads} answers for each text, which are not each "
+                "a 0 or a 1 with a score. Pass a function that returns the one to audit."
+            )
+        self.scores = "multi-label" if self.scores == "probabilities" else "multi-label-logits"
+        self.classes = [str(at) for at in range(heads)] if listed else self.classes
 
     def __call__(self, texts: list[str]) -> Any:
-        return getattr(self.pipeline, self.method)(texts)
+        features: Any = list(texts)
+        for step in self.steps:
+            features = step.transform(features)
+        if self.method is None:
+            return self.classifier.predict(features)
+        scores = self.method(copy.deepcopy(features))  # a classifier may change them in place
+        if self.scores == "multi-label" and isinstance(scores, list):  # a table for each head
+            scores = np.column_stack([table[:, 1] for table in scores])
+        return Decided(scores, _dense(self.classifier.predict(features)))
 
     def fingerprint(self) -> str:
         return fingerprint(self.pipeline)

@@ -26,6 +26,7 @@ from .base import Victim
 from .devices import best_device, scoring, weights_digest
 from .huggingface import batches_by_length
 from .networks import NETWORKS, UNK
+from .tokens import Firsts
 
 # %% ../../nbs/victims/words.ipynb #dc1d9cba
 WORD_MODEL = "word_model.json"
@@ -54,7 +55,7 @@ class WordVictim(Victim):
         self.name = self.architecture = architecture
         self.classes, self.max_length = list(classes), max_length
         self.index = {word: at for at, word in enumerate(vocabulary, UNK + 1)}
-        self.device = best_device()
+        self.device, self.firsts = best_device(), Firsts()
         network = NETWORKS[architecture](len(vocabulary) + 2, len(classes), embedding_size)
         self.model = network.to(self.device)
 
@@ -66,12 +67,15 @@ class WordVictim(Victim):
         "Token ids as one batch on the model's device."
         return pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(self.device)
 
+    def merged(self, texts: list[str]) -> list[str]:
+        return self.firsts(texts, (tuple(self.encode(text)) for text in texts))
+
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
         ids = [tuple(self.encode(text)) for text in texts]
         distinct = list(dict.fromkeys(ids))  # most spellings of a word are the same unknown token
         logits: dict[tuple[int, ...], NDArray[np.float32]] = {}
         with scoring(self.model):
-            for batch in batches_by_length([len(row) for row in distinct], 8192, slack=1.5):
+            for batch in batches_by_length([len(row) for row in distinct], 8192, waste=512):
                 rows = [distinct[at] for at in batch]
                 logits.update(zip(rows, self.model(self.pad(rows)).cpu().numpy(), strict=True))
         return np.stack([logits[row] for row in ids])

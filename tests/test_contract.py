@@ -1,0 +1,330 @@
+"""Our verdict is the model's own, alone or in a batch. Where it cannot be, we refuse and say why.
+
+To hold a new adapter to this, add a case: the model, and its owner's way to classify one text.
+"""
+
+import random
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+import tokenizers
+import torch
+import transformers as hf
+from sklearn import ensemble, linear_model, model_selection, multiclass, multioutput, svm
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import Normalizer
+from toys import WEIGHTS, margin, sentiment
+
+import socattack as sa
+from socattack.victims.fast import fast_copy
+from socattack.victims.load import ModelSpec
+from socattack.victims.words import WordVictim
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
+
+
+def some_texts(count, seed):
+    draw = random.Random(seed)
+    return [" ".join(draw.choices(list(WEIGHTS), k=draw.randint(1, 12))) for _ in range(count)]
+
+
+TEXTS, TRAINING = some_texts(40, seed=0), some_texts(90, seed=1)
+
+
+class Case(NamedTuple):
+    model: Any
+    own: Callable[[str], str]
+    options: dict = {}
+
+
+def fitted(classifier, classes=2, around=lambda pipeline: pipeline):
+    noise = np.random.default_rng(0).normal(0, 3, len(TRAINING))
+    ranks = (np.array(list(map(margin, TRAINING))) + noise).argsort().argsort()
+    labels = np.array(["bad", "good", "great", "superb"])[(ranks**2 * classes) // len(ranks) ** 2]
+    model = around(make_pipeline(TfidfVectorizer(), classifier)).fit(TRAINING, labels)
+    return Case(model, lambda text: str(model.predict([text])[0]))
+
+
+def many_labels(classifier):
+    labels = np.array([["dull" in text, "awful" in text, margin(text) > 0] for text in TRAINING])
+    model = make_pipeline(TfidfVectorizer(), classifier).fit(TRAINING, labels.astype(int))
+    names = ["not class 1", "class 1"]
+    return Case(model, lambda text: names[int(model.predict([text])[0, 1])], {"positive": 1})
+
+
+class OwnPredict(Pipeline):
+    def predict(self, texts):
+        return np.where(["dull" in text for text in texts], "good", super().predict(texts))
+
+
+def overridden_threshold():
+    model = fitted(wary(logistic())).model
+    own = lambda text: "good" if model.predict_proba([text])[0, 1] >= 0.4 else "bad"  # noqa: E731
+    return Case(model, own, {"positive": "good", "threshold": 0.4})
+
+
+def tokenizer(side="right", pad="[PAD]", types=False, marks=True, window=24, mask=True):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[END]", *WEIGHTS, "so", "good", "not", "a"]
+    core = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]")
+    )
+    core.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    if marks:
+        template = f"[CLS] $A [SEP]:{int(types)}"
+        core.post_processor = tokenizers.processors.TemplateProcessing(
+            template, f"{template} $B [SEP]", [("[CLS]", 2), ("[SEP]", 3)]
+        )
+    inputs = ["input_ids", *["attention_mask"] * mask, *["token_type_ids"] * types]
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=core, unk_token="[UNK]", pad_token=pad, padding_side=side,
+        model_max_length=window, model_input_names=inputs,
+    )  # fmt: skip
+
+
+SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+OWN_SIZES = {
+    "xlnet": {"d_model": 16, "n_head": 2, "d_inner": 32},
+    "distilbert": {"hidden_dim": 32, "max_position_embeddings": 32},
+    "albert": {"embedding_size": 8, "intermediate_size": 32, "max_position_embeddings": 32},
+}
+
+
+def network(family="bert", **config):
+    sizes = OWN_SIZES.get(family, {"intermediate_size": 32, "max_position_embeddings": 32})
+    settings = {"vocab_size": 30, "initializer_range": 0.5, "pad_token_id": 0} | SIZES | sizes
+    settings |= dict.fromkeys(("bos_token_id", "eos_token_id"), 4)
+    torch.manual_seed(0)
+    config = hf.AutoConfig.for_model(family, **settings | config)
+    return hf.AutoModelForSequenceClassification.from_config(config).eval()
+
+
+def balanced(model, logits):
+    """Move the head, so that random weights give each class its share of the texts."""
+    head = [part for part in model.modules() if isinstance(part, torch.nn.Linear)][-1]
+    middle = torch.stack([logits(text) for text in TEXTS[:15]]).quantile(0.46, dim=0)
+    head.bias = torch.nn.Parameter((0 if head.bias is None else head.bias.detach()) - middle)
+
+
+def pair(family="bert", config=(), **reading):
+    model, reader = network(family, **dict(config)), tokenizer(**reading)
+
+    def logits(text):
+        with torch.no_grad():
+            return model(**reader(text, truncation=True, return_tensors="pt")).logits[0]
+
+    balanced(model, logits)
+    return Case((model, reader), lambda text: f"LABEL_{int(logits(text).argmax())}")
+
+
+def pipeline(config=(), window=24, decide=None, options=None, family="bert", **settings):
+    model = network(family, **dict(config))
+    made = partial(hf.pipeline, "text-classification", model, tokenizer=tokenizer(window=window))
+    pipe = made(device="cpu", **settings)
+    every = partial(pipe, top_k=None)
+
+    def logits(text):
+        scores = sorted(every(text, function_to_apply="none"), key=lambda each: each["label"])
+        return torch.tensor([each["score"] for each in scores])
+
+    def own(text):
+        scores = {each["label"]: each["score"] for each in every(text)}
+        return decide(scores) if decide else max(scores, key=scores.get)
+
+    balanced(model, logits)
+    return Case(pipe, own, options or {})
+
+
+def above(name, threshold, options=None, **settings):
+    """A pipeline whose owner compares one of its scores with a threshold."""
+    names = [f"not {name}", name]
+    options = options or {"positive": name, "threshold": threshold}
+    return pipeline(decide=lambda s: names[s[name] >= threshold], options=options, **settings)
+
+
+def replaced_step():
+    pipe = pipeline().model
+    pipe.postprocess = lambda output, **_: {"label": str(int(output["logits"][0, 0] > 0.2))}
+    return Case(pipe, lambda text: pipe(text)[0]["label"])
+
+
+def word_model(architecture):
+    torch.manual_seed(0)
+    victim = WordVictim(architecture, list(WEIGHTS), ["bad", "good"], 400, 16)
+
+    def logits(text):
+        with torch.no_grad():
+            return victim.model.eval()(torch.tensor([victim.encode(text)], device=victim.device))[0]
+
+    balanced(victim.model, logits)
+    return Case(victim, lambda text: victim.classes[logits(text).argmax()])
+
+
+logistic = partial(linear_model.LogisticRegression, C=10)
+wary = partial(model_selection.FixedThresholdClassifier, threshold=0.15)
+pairwise = partial(svm.SVC, decision_function_shape="ovo", C=10)
+SPAM = {"num_labels": 1, "id2label": {0: "spam"}}
+REGRESSION = SPAM | {"problem_type": "regression"}
+SEPARATE = {"num_labels": 3, "problem_type": "multi_label_classification"}
+
+CASES = {
+    "function": lambda: Case(sentiment, lambda text: sentiment.classes[margin(text) > 0]),
+    "cnn": lambda: word_model("cnn"),
+    "lstm": lambda: word_model("lstm"),
+    "probabilities": lambda: fitted(logistic(), 3),
+    "decision values": lambda: fitted(svm.LinearSVC(random_state=0)),
+    "labels alone": lambda: fitted(ensemble.VotingClassifier([("a", logistic())])),
+    "ovo, three classes": lambda: fitted(pairwise(), 3),
+    "ovo, four classes": lambda: fitted(pairwise(), 4),
+    "ovo, searched": lambda: fitted(
+        pairwise(), 3, lambda inner: model_selection.GridSearchCV(inner, {"svc__C": [10]}, cv=2)
+    ),
+    "ovo, wrapped": lambda: fitted(
+        ensemble.StackingClassifier([("a", logistic())], pairwise(), cv=2), 4
+    ),
+    "SVC's probabilities": lambda: fitted(svm.SVC(probability=True, random_state=0, C=10)),
+    "fixed threshold": lambda: fitted(wary(logistic())),
+    "fixed threshold, outermost": lambda: fitted(logistic(), around=wary),
+    "fixed threshold, frozen": lambda: fitted(
+        logistic(), around=lambda _: FrozenEstimator(fitted(wary(logistic())).model)
+    ),
+    "fixed threshold, overridden": overridden_threshold,
+    "tuned threshold": lambda: fitted(
+        model_selection.TunedThresholdClassifierCV(logistic(), cv=2, thresholds=10)
+    ),
+    "nested pipelines": lambda: fitted(
+        make_pipeline("passthrough", Normalizer("l1"), make_pipeline(wary(svm.LinearSVC())))
+    ),
+    "a predict of its own": lambda: fitted(logistic(), around=lambda p: OwnPredict(p.steps)),
+    "multi-label, with ties": lambda: many_labels(
+        multiclass.OneVsRestClassifier(KNeighborsClassifier(2))
+    ),
+    "multi-label, a table a head": lambda: many_labels(
+        multioutput.MultiOutputClassifier(wary(logistic(), threshold=0.3))
+    ),
+    "multi-label, decision values": lambda: many_labels(linear_model.RidgeClassifier(0.1)),
+    "encoder": pair,
+    "encoder, padded on the left": lambda: pair(side="left"),
+    "encoder, with token types": lambda: pair(types=True),
+    "encoder, with shared layers": lambda: pair("albert"),
+    "encoder, with no mask": lambda: pair("fnet", mask=False),
+    "encoder that reads its last token": lambda: pair("xlnet", side="left"),
+    "decoder, padded on the left": lambda: pair("gpt2", side="left", marks=False),
+    "decoder, with another pad id": lambda: pair("gpt2", pad="[END]", marks=False),
+    "decoder, with no pad id": lambda: pair("gpt2", {"pad_token_id": None}, marks=False),
+    "decoder, with no pad token": lambda: pair("llama", pad=None, marks=False),
+    "pipeline": lambda: pipeline(family="distilbert"),
+    "pipeline, top_k": lambda: pipeline({"num_labels": 3}, top_k=1),
+    "pipeline, max_length": lambda: pipeline(truncation=True, max_length=6),
+    "pipeline, max_length alone": lambda: pipeline(max_length=6),
+    "pipeline that does not truncate": lambda: pipeline(window=6),
+    "pipeline, padding": lambda: pipeline(padding="max_length", truncation=True),
+    "pipeline, no special tokens": lambda: pipeline(add_special_tokens=False),
+    "pipeline, sigmoid": lambda: above("LABEL_1", 0.6, function_to_apply="sigmoid"),
+    "pipeline, multi-label": lambda: above("LABEL_2", 0.5, {"positive": 2}, config=SEPARATE),
+    "pipeline, softmax of a multi-label model": lambda: pipeline(
+        SEPARATE, function_to_apply="softmax"
+    ),
+    "pipeline, one logit": lambda: above("spam", 0.5, {"positive": "spam"}, config=SPAM),
+    "pipeline, one raw score": lambda: above("spam", 0.2, config=SPAM, function_to_apply="none"),
+    "pipeline, a replaced step": replaced_step,
+    "regression": lambda: above("spam", -0.2, config=REGRESSION),
+    "regression, at 0": lambda: above("spam", 0, config=REGRESSION),
+    "regression, sigmoid": lambda: above(
+        "spam", 0.6, config=REGRESSION, function_to_apply="sigmoid"
+    ),
+}
+
+
+@cache
+def built(name):
+    return CASES[name]()
+
+
+def swap(word):
+    yield from ("zzz", "awful", "great")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_our_verdict_is_the_models_own(name):
+    model, own, options = built(name)
+    expected = list(map(own, TEXTS))
+    assert len(set(expected)) > 1, "a model with one answer would prove nothing"
+    options = options | {"attack": sa.Attack(transforms=[swap], search="greedy-wir")}
+    together = list(sa.audit(model, TEXTS, budget=12, **options))
+    assert [result.clean for result in together] == expected
+    won = [result for result in together if result.status == "success"]
+    assert won and all(own(r.adversarial) == r.predicted != own(r.text) for r in won)
+    for result in together[:4]:
+        alone = sa.attack(model, result.text, budget=1, **options)
+        assert alone.clean == result.clean
+        assert alone.confidence == pytest.approx(result.confidence, abs=0.002)
+
+
+def other_pipeline(task, model):
+    return hf.pipeline(task, model, tokenizer=tokenizer(), device="cpu")
+
+
+def left_padded():
+    reader = tokenizer(side="left")
+    return hf.pipeline("text-classification", network(), tokenizer=reader, padding="max_length")
+
+
+def two_answers():
+    labels = [["bad" if margin(text) < 0 else "good", str(len(text) % 3)] for text in TRAINING]
+    return make_pipeline(TfidfVectorizer(), KNeighborsClassifier()).fit(TRAINING, labels)
+
+
+REFUSED = {
+    "regression head": (lambda: pair(config=REGRESSION).model, "--threshold"),
+    "regression pipeline": (lambda: built("regression").model, "--threshold"),
+    "one raw score": (lambda: built("pipeline, one raw score").model, "--threshold"),
+    "separate scores": (lambda: built("pipeline, sigmoid").model, "--positive"),
+    "softmax of one": (lambda: pipeline(SPAM, function_to_apply="softmax").model, "always 1"),
+    "zero-shot": (lambda: other_pipeline("zero-shot-classification", network()), "zero-shot"),
+    "features": (lambda: other_pipeline("feature-extraction", network()), "feature-extraction"),
+    "no head": (lambda: (network().base_model, tokenizer()), "not a sequence classifier"),
+    "a second text": (lambda: pipeline(text_pair="a dull film").model, "text_pair"),
+    "padding that counts": (left_padded, "padding"),
+    "no vectorizer": (lambda: built("probabilities").model[-1], "vectorizer"),
+    "two answers": (two_answers, "2 answers"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_model_that_we_cannot_follow_is_refused_with_the_cause(name):
+    build, cause = REFUSED[name]
+    model = build()
+    for ask in (partial(sa.audit, model, TEXTS), partial(sa.attack, model, TEXTS[0])):
+        with pytest.raises((sa.ModelError, sa.InputError), match=cause):
+            ask()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "encoder, with token types",
+        "pipeline, max_length",
+        "pipeline, no special tokens",
+    ],
+)
+def test_a_fast_copy_reads_a_text_as_its_model_does(name):
+    victim = ModelSpec(built(name).model).load()
+    exact, rough = victim(TEXTS), fast_copy(victim, TRAINING[:30])(TEXTS)
+    assert np.abs(rough - exact).mean() < exact.std() / 4
+
+
+@pytest.mark.filterwarnings("ignore:The search uses the model at exact precision")
+def test_a_decoder_at_fast_precision_gives_its_own_verdicts():
+    """Under transformers 4, its graph takes one size of batch only, and must be turned down."""
+    model, own, _ = built("decoder, with another pad id")
+    attack = sa.Attack(transforms=[swap], search="greedy-wir")
+    results = list(sa.audit(model, TEXTS, attack=attack, budget=12, precision="fast"))
+    assert [result.clean for result in results] == list(map(own, TEXTS))
+    assert {result.status for result in results} == {"success", "failure"}
+    assert all(own(r.adversarial) != r.clean for r in results if r.status == "success")
