@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from socattack.api.audit import audit as audit
+    from socattack.api.comparison import compare as compare
     from socattack.api.explore import explore as explore
     from socattack.api.harden import harden as harden
     from socattack.api.results import Result as Result
@@ -43,6 +44,7 @@ _HOMES = {
     "Word": "text",
     "attack": "api.single",
     "audit": "api.audit",
+    "compare": "api.comparison",
     "defend": "defenses.defended",
     "explore": "api.explore",
     "harden": "api.harden",

@@ -23,6 +23,7 @@ class Row:
     text: str
     label: str | None = None
     problem: str | None = None  # why it cannot be attacked
+    earlier: tuple[Edit, ...] = ()  # edits that broke it in an earlier run, to be tried first
 
 
 def checked_row(row: int, text: str, label: str | None = None) -> Row:
@@ -53,7 +54,11 @@ class Record:
     confidence: float | None = None  # the model's probability of `label`, for `text`
     adversarial_confidence: float | None = None  # the same, for `adversarial`
     exhausted: bool = False  # whether the budget ended the attack
-    normalizer_at_fault: bool = False  # whether the model is wrong only behind the normalizer
+    normalizer_at_fault: bool = False  # whether the model is wrong only behind its defense
+    positive_score: float | None = None  # the probability of the positive classes, for `text`
+    lowest_score: float | None = None  # the least that the attack brought it to
+    unreadable: str | None = None  # an answer that was no class, unless the attack succeeded
+    unsteady: bool = False  # whether the model took back an answer that was a success
 
     def to_dict(self) -> dict[str, Any]:
         "The record as plain JSON values."

@@ -19,14 +19,19 @@ from .calibrate import Calibration, calibrate
 from .precision import choose_copy, sample_rows
 from .settings import Settings, command_for, plain
 from ..attacks.catalog import STAND_INS
+from ..attacks.recipe import Recipe
 from ..data.survey import Survey, survey
-from ..engine.decision import DecisionRule, Prediction
-from ..engine.driver import Engine
+from ..engine.attempt import Engine
+from ..engine.decision import DecisionRule, Prediction, folded
 from ..engine.scorer import Caller, Scorer
 from ..errors import InputError, ModelError
-from ..fingerprint import fingerprint
+from ..fingerprint import digest, fingerprint
 from ..records import Row
+from ..runs.gates import Gates
+from ..runs.store import read_header, read_records
 from ..storage import check_same
+from ..text import Edit
+from ..transforms.kinds import MEANINGS
 from ..victims.load import file_digest
 
 # %% ../../nbs/api/plan.ipynb #e804a466
@@ -48,11 +53,12 @@ class Job:
     settings: Settings  # without the data
     rule: DecisionRule
     target: str | None
+    positive_only: bool
     model_fingerprint: str
     texts: list[str]  # to check a fast copy on
 
     def __call__(self) -> Engine:
-        settings, search = self.settings.victim, self.settings.search
+        settings = self.settings.victim
         victim = settings.load()
         named = settings.model is None or isinstance(settings.model, str | Path)
         if named and victim.fingerprint() != self.model_fingerprint:
@@ -65,7 +71,11 @@ class Job:
             raise ModelError(
                 f"A worker cannot run at fast precision. Pass --precision exact. {note}"
             )
-        return Engine(scorer, search.recipe(), search.budget, search.seed, self.target, True, copy)
+        return self.engine(scorer, copy, self.settings.search.recipe())
+
+    def engine(self, scorer: Scorer, copy: Scorer | None, recipe: Recipe) -> Engine:
+        budget, seed = self.settings.search.budget, self.settings.search.seed
+        return Engine(scorer, recipe, budget, seed, self.target, True, copy, self.positive_only)
 
 
 @dataclass(frozen=True)
@@ -77,14 +87,58 @@ class Plan:
     engine: Engine
     job: Job
     header: dict[str, Any]
+    gates: Gates
+    earlier: Mapping[str, tuple[Edit, ...]]  # the edits that broke each text in an earlier run
 
     def rows(self, done: set[int]) -> Iterator[Row]:
         "The rows that are still to do, each with the class that its label stands for."
         for row in self.data.rows():
             if row.row not in done:
-                yield replace(row, label=self.labels.get(row.label or ""))
+                label, earlier = self.labels.get(row.label or ""), self.earlier.get(row.text, ())
+                yield replace(row, label=label, earlier=earlier)
 
-# %% ../../nbs/api/plan.ipynb #aaca94d8
+    def attacking_all(self) -> "Plan":
+        "This plan, with an attack on the rows that its gates have no use for too."
+        return replace(
+            self, engine=replace(self.engine, positive_only=False),
+            job=replace(self.job, positive_only=False), header=self.header | {"attacked": "all"},
+        )  # fmt: skip
+
+# %% ../../nbs/api/plan.ipynb #874b5b37
+def _check_gates(gates: Gates, found: Calibration) -> list[str]:
+    positive, labels = set(found.scorer.rule.positive), set(found.labels.values()) - {None}
+    needs = {"min_recall": labels & positive, "max_false_positives": labels - positive}
+    for gate in sorted(needs.keys() & gates.limits):
+        flag, which = (
+            "--" + gate.replace("_", "-"),
+            "the positive" if "recall" in gate else "another",
+        )
+        if not positive:
+            raise InputError(f"{flag} needs --positive, to say which class is to be caught.")
+        if not needs[gate]:
+            raise InputError(
+                f"{flag} needs rows that are labelled as {which} class. There are none."
+            )
+    if gates.min_recall is not None and found.target:
+        raise InputError("--min-recall counts every way past the model, so it takes no --target.")
+    warning = (
+        "--fail-above pools all classes, and leaves out the rows that the model already misses, so "
+        "a filter that catches nothing can pass it. To gate on what gets past, use --min-recall."
+    )
+    return (
+        [warning] if positive and gates.fail_above is not None and gates.min_recall is None else []
+    )
+
+
+def _earlier_edits(start_from: Any) -> dict[str, tuple[Edit, ...]]:
+    if start_from is None:
+        return {}
+    if not isinstance(path := getattr(start_from, "path", start_from), str | Path):
+        raise InputError(f"start_from must be a run or its folder, not {type(path).__name__}.")
+    read_header(folder := Path(path).expanduser())
+    return {record.text: record.edits for record in read_records(folder) if record.edits}
+
+# %% ../../nbs/api/plan.ipynb #1b4c4f60
 def _first_answers(found: Calibration, data: Survey) -> list[Any]:
     return [
         [round(math.exp(value), 4) for value in answer.log_probs[:20]] or answer.label
@@ -94,6 +148,35 @@ def _first_answers(found: Calibration, data: Survey) -> list[Any]:
     ]
 
 
+def _is_unsteady(scorer: Scorer, texts: list[str]) -> bool:
+    if scorer.caller.victim.weights:  # a transformer, which we run without dropout
+        return False
+    pairs = zip(scorer(texts), scorer(texts, afresh=True), strict=True)
+    return any(
+        isinstance(a, Prediction)
+        and isinstance(b, Prediction)
+        and folded(a.label) != folded(b.label)
+        for a, b in pairs
+    )
+
+
+def _answers_header(found: Calibration, texts: list[str]) -> dict[str, Any]:
+    rule = found.scorer.rule
+    named = len(rule.columns) == len(rule.classes) and not rule.heads
+    return {
+        "scores": rule.kind, "classes": rule.classes, "target": found.target,
+        "positive": rule.positive if len(rule.positive) > 1 else next(iter(rule.positive), None),
+        "labels_only": rule.labels_only, "open_ended": rule.open_ended, "labels": found.labels,
+        "model_classes": rule.columns if named else ("0", "1"),
+        "unsteady": _is_unsteady(found.scorer, texts),
+    }  # fmt: skip
+
+
+def _kinds(recipe: Recipe) -> list[str]:
+    names = (getattr(one, "__name__", "") for one in getattr(recipe, "transforms", ()))
+    return [name for name in names if name in MEANINGS]
+
+
 def _versions() -> dict[str, str]:
     used: Iterator[str] = (
         name for name in ("torch", "transformers", "textattack", "sklearn") if name in sys.modules
@@ -101,38 +184,37 @@ def _versions() -> dict[str, str]:
     libraries = {name: str(getattr(sys.modules[name], "__version__", "unknown")) for name in used}
     return {"socattack": __version__, "python": platform.python_version(), **libraries}
 
-
-def plan(settings: Settings) -> Plan:
+# %% ../../nbs/api/plan.ipynb #39d0bd53
+def plan(settings: Settings, gates: Gates | None = None) -> Plan:
     "Check everything that `settings` name, and get the audit ready."
+    gates, earlier = gates or Gates(), _earlier_edits(settings.search.start_from)
     data, recipe, victim = _survey(settings), settings.search.recipe(), settings.victim.load()
     model = victim.fingerprint()
     caller = Caller(victim, settings.victim.batch_size)
     found = calibrate(caller, settings.answers, data.texts, data.labels, data.source.classes)
-    rule = found.scorer.rule
+    warnings = _check_gates(gates, found)
     copy, note = choose_copy(found.scorer, settings.victim.precision, data.texts, data.size)
     precision = "fast" if copy else "exact"
     header = {
         "model": victim.name, "data": data.source.name, "rows": data.size, "device": victim.device,
-        "attack": recipe.name, "stand_in": recipe.name in STAND_INS,
-        "scores": rule.kind, "classes": rule.classes, "target": found.target,
-        "positive": " or ".join(rule.positive) or None,
-        "precision": precision, "labels_only": rule.labels_only,
-        "notes": [line for line in (found.note, note) if line],
-        "command": command_for(settings), "settings": plain(settings), "versions": _versions(),
+        "attack": recipe.name, "stand_in": recipe.name in STAND_INS, "kinds": _kinds(recipe),
+        "attacked": "positive" if gates.positive_only else "all", "precision": precision,
+        "first_answers": _first_answers(found, data), **_answers_header(found, data.texts),
+        "notes": [line for line in (found.note, note) if line], "warnings": warnings,
+        "command": command_for(settings, **vars(gates)), "settings": plain(settings),
+        "versions": _versions(),
         "fingerprints": {
             "data": data.fingerprint,
             "meaning of the labels": fingerprint({k.casefold(): v for k, v in found.labels.items()}),
             "model": fingerprint([model, file_digest(settings.victim.model)]),
             "attack": fingerprint([recipe.fingerprint(), file_digest(settings.search.attack)]),
+            **({"earlier run": digest(ascii(earlier).encode())} if earlier else {}),
         },
-        "first_answers": _first_answers(found, data),
     }  # fmt: skip
-    engine = Engine(
-        found.scorer, recipe, settings.search.budget, settings.search.seed, found.target, True, copy
-    )
-    remote = settings.changed(data=None, precision=precision)
-    job = Job(remote, rule, found.target, model, data.texts)
-    return Plan(data, found.labels, engine, job, header)
+    remote = settings.changed(data=None, start_from=None, precision=precision)
+    job = Job(remote, found.scorer.rule, found.target, gates.positive_only, model, data.texts)
+    engine = job.engine(found.scorer, copy, recipe)
+    return Plan(data, found.labels, engine, job, header, gates, earlier)
 
 # %% ../../nbs/api/plan.ipynb #2380a528
 def identity(header: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,6 +222,8 @@ def identity(header: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **{name: header[name] for name in _FOUND},
         **{name: header["settings"].get(name) for name in _DECISIVE},
+        **({"attacked": "positive"} if header.get("attacked") == "positive" else {}),
+        **({"classes": header["classes"]} if header["settings"].get("classes") else {}),
         **{f"{name} fingerprint": value for name, value in header["fingerprints"].items()},
         "socattack's version": header["versions"]["socattack"],
     }
@@ -155,9 +239,19 @@ def _alike(old: Any, new: Any) -> bool:
     return old is None or new is None or bool(old == new)
 
 
+def _frugal_by_name(header: Mapping[str, Any]) -> str | None:
+    attack, constraints = (str(header["settings"].get(n)) for n in ("attack", "constraints"))
+    by_name = attack.strip().lower() == "frugal" and not constraints.startswith("<")
+    return f"{constraints.lower()} {header['settings'].get('protect')}" if by_name else None
+
+
 def check_resumable(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     "Refuse to add to the run in `folder` unless it is the `wanted` one."
-    check_same(folder, identity(stored), identity(wanted))
+    old, new = identity(stored), identity(wanted)
+    new = {"attacked": "all"} | dict.fromkeys(old.keys() - {"attacked"}) | new
+    if _frugal_by_name(stored) and _frugal_by_name(stored) == _frugal_by_name(wanted):
+        del new["attack fingerprint"]
+    check_same(folder, {"attacked": "all"} | old, new)
     if not all(map(_alike, stored["first_answers"], wanted["first_answers"])):
         raise InputError(
             f"The model's answers have changed since {folder} was begun. Use another --out."

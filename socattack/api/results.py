@@ -18,6 +18,7 @@ from ..records import Record
 from ..report.findings import Findings
 from ..report.highlight import printable, render
 from ..report.page import digest_html, report_html
+from ..report.scope import scope
 from ..report.terminal import example
 from ..report.wording import cautions, verdict
 from ..runs.store import REPORT, read_header, read_records
@@ -86,8 +87,8 @@ class Run:
         return path
 
     def __repr__(self) -> str:
-        summary = self._findings.summary
-        return printable("\n".join([verdict(summary), *cautions(summary)]))
+        summary, limits = self._findings.summary, map(" ".join, scope(self._findings).items())
+        return printable("\n".join([verdict(summary), *limits, *cautions(summary)]))
 
     def _repr_html_(self) -> str:
         return digest_html(self._findings)

@@ -112,6 +112,7 @@ class SearchSettings:
     neighbors: str | Path | None = None
     budget: int = 1000
     seed: int = 0
+    start_from: Any = None
 
     def __post_init__(self) -> None:
         check_count("budget", self.budget)
@@ -161,6 +162,8 @@ def _plain(name: str, value: Any) -> Any:
         return ",".join(f"{old}={new or ''}" for old, new in parse_label_map(value).items())
     if name in ("classes", "positive", "protect") and isinstance(value, list | tuple):
         return [str(item) for item in value] or None
+    if name == "start_from":
+        value = getattr(value, "path", value)  # a run stands for its folder
     if isinstance(value, Path):
         return str(value)
     simple = value is None or isinstance(value, str | int | float)

@@ -18,7 +18,8 @@ from .settings import Names, Settings
 from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
 from ..data.columns import as_label
-from ..engine.driver import Engine, drive
+from ..engine.attempt import Engine
+from ..engine.driver import drive
 from ..engine.outputs import WrongKind
 from ..engine.scorer import Caller
 from ..errors import InputError

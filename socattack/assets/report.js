@@ -5,7 +5,7 @@ function wordsOf(row) {
   // The text as it was and as it became, so that a phrase is found across an edit.
   const parts = [...row.querySelector("div").childNodes];
   const without = (tag) => parts.filter((part) => part.nodeName !== tag).map((part) => part.textContent).join("");
-  return [without("INS"), without("DEL"), row.textContent].join(" | ").replace(/\s+/g, " ").toLowerCase();
+  return [without("INS"), without("DEL")].join(" | ").replace(/\s+/g, " ").toLowerCase();
 }
 
 function filter() {
@@ -24,4 +24,6 @@ function filter() {
 
 form.hidden = false;
 form.addEventListener("input", filter);
+// After Back, the browser restores the fields with no input event, and only once the page is shown.
+addEventListener("pageshow", () => setTimeout(filter));
 form.addEventListener("submit", (event) => event.preventDefault());

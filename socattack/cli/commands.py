@@ -35,16 +35,14 @@ def folder_name(*parts: str) -> str:
 
 # %% ../../nbs/cli/commands.ipynb #5185c717
 def audit(args: Namespace) -> int:
-    from socattack.api.audit import carry_out, check_options, check_outcome
-    from socattack.api.plan import identity, plan
+    from socattack.api.audit import carry_out, check_outcome, plan_audit
+    from socattack.api.plan import identity
     from socattack.api.results import Run
-    from socattack.api.settings import Settings
     from socattack.fingerprint import fingerprint
     from socattack.report.terminal import show_run
     from socattack.runs.store import HEADER
 
-    check_options(args.workers, args.scheduler, args.fail_above)
-    ready = plan(Settings.among(vars(args)))
+    ready = plan_audit(vars(args))
     header = ready.header
     data = "sample" if args.data is None else header["data"].partition(".")[0]
     name = folder_name(data, header["attack"], fingerprint(identity(header))[:8])
@@ -62,8 +60,10 @@ def audit(args: Namespace) -> int:
     print(printable(f"Report: {run.report(out)}"))
     if stopped:
         raise KeyboardInterrupt
-    if missed := check_outcome(run.summary(), args.fail_above):
+    if missed := check_outcome(summary := run.summary()):
         note(missed)
+    elif summary["gates"]:
+        print(f"Passed. {' '.join(gate['sentence'] for gate in summary['gates'])}")
     return int(bool(missed))
 
 
@@ -101,21 +101,28 @@ def report(args: Namespace) -> int:
 
 
 def compare(args: Namespace) -> int:
+    from socattack.api import comparison
     from socattack.api.results import load_run
-    from socattack.report.terminal import show_comparison
-    from socattack.runs import compare
+    from socattack.report.terminal import show_table
+    from socattack.runs import compare as paired
 
-    runs = load_run(args.a), load_run(args.b)
-    result = compare.compare(*runs)
-    a, b = (
-        f"{path}, {h['attack']}{' (a stand-in)' * h['stand_in']} on {h['model']}, budget {h['settings']['budget']:,}"
-        for path, h in zip((args.a, args.b), (run._header for run in runs), strict=True)
-    )
+    old, new = load_run(args.a), load_run(args.b)
+    found = comparison.regression_of(old, new)
     if args.json:
-        print(json.dumps({"runs": {"a": a, "b": b}} | result, indent=2))
+        result = {
+            "runs": {"a": comparison.described(old), "b": comparison.described(new)},
+            **paired.compare(old, new),
+            "different_attacks": comparison.differences(old, new),
+            "regression": found.verdict._asdict(),
+            "newly_broken": [record.to_dict() for record in found.newly_broken],
+        }
+        print(json.dumps(result, indent=2))
     else:
-        show_comparison(result, (a, b), Console())
-    return 0
+        show_table(comparison.compare(old, new), Console())
+    if not args.fail_on_regression:
+        return 0
+    note(found.verdict.sentence)
+    return {"passed": 0, "missed": 1, "undecided": 2}[found.verdict.status]
 
 # %% ../../nbs/cli/commands.ipynb #7e2be84a
 def bench(args: Namespace) -> int:

@@ -47,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has gone, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except SystemExit as error:  # from a user's code, whose status must not pass for ours
+        commands.note(f"socattack: stopped by a call to sys.exit({error.code!r}).")
     except Exception:
         commands.note(traceback.format_exc())
     return 2

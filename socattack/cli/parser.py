@@ -81,6 +81,18 @@ def _attack_flags(command: ArgumentParser) -> None:
     add("--neighbors", metavar="FILE", help="the table of synonyms for the two -lite attacks")
 
 # %% ../../nbs/cli/parser.ipynb #36321c46
+def _gate_flags(command: ArgumentParser) -> None:
+    about = (
+        "Exit status 1 if one is missed, and 2 if too little was measured. Rates run from 0 to 1."
+    )
+    add = command.add_argument_group("the gates", about).add_argument
+    rate = partial(add, type=float, metavar="RATE")
+    rate("--min-recall", help="the least share of --positive rows that is caught under attack")
+    rate("--max-false-positives", help="the largest share of other rows that is flagged as written")
+    rate("--fail-above", help="the highest success rate of the attack, over all classes")
+    add("--stop-when-decided", action="store_true", help="end as soon as the gates are settled")
+
+
 def _audit(command: ArgumentParser) -> None:
     add = command.add_argument
     add(
@@ -94,16 +106,11 @@ def _audit(command: ArgumentParser) -> None:
         metavar="DIR",
         help="the run's folder; give it again to resume (default: one under runs/)",
     )
-    add(
-        "--fail-above",
-        type=float,
-        metavar="RATE",
-        help="exit with status 1 if the success rate passes RATE, from 0 to 1",
-    )
+    add("--start-from", metavar="RUN", help="try the examples of an earlier run first")
     add("--label-map", metavar="A=B,...", help="from the data's labels to the model's classes")
     add("--workers", type=int, metavar="N", help="start N Dask workers on this machine")
     add("--scheduler", metavar="ADDRESS", help="use the Dask cluster at ADDRESS")
-    for flags in (_data_flags, _model_flags, _attack_flags):
+    for flags in (_gate_flags, _data_flags, _model_flags, _attack_flags):
         flags(command)
 
 
@@ -144,8 +151,13 @@ def _report(command: ArgumentParser) -> None:
 
 
 def _compare(command: ArgumentParser) -> None:
-    command.add_argument("a", metavar="A", help="a run's folder")
-    command.add_argument("b", metavar="B", help="another")
+    command.add_argument("a", metavar="A", help="the folder of the old run")
+    command.add_argument("b", metavar="B", help="that of the new one")
+    command.add_argument(
+        "--fail-on-regression",
+        action="store_true",
+        help="exit with status 1 if B is worse than A, and 2 if that cannot be ruled out",
+    )
     command.add_argument("--json", action="store_true", help="print the figures as JSON")
 
 # %% ../../nbs/cli/parser.ipynb #40914179
@@ -154,13 +166,13 @@ def _train(command: ArgumentParser) -> None:
     add(
         "architecture",
         metavar="ARCHITECTURE",
-        help="cnn, lstm, bert, roberta, an encoder's hub name or folder, or rewriter for the normalizer's second stage",
+        help="cnn, lstm, bert, roberta, an encoder's hub name or folder, rewriter for the normalizer's second stage, or spelling to fit the attack's spelling model on raw and normal pairs",
     )
     add("data", metavar="DATA", help="a file, or a data set's name")
     add(
         "--out",
         metavar="DIR",
-        help="the model's folder; give it again to resume (default: one under models/)",
+        help="the model's folder; give it again to resume (default: one under models/). For spelling, a .json file",
     )
     add("--overwrite", action="store_true", help="replace a finished model")
     add("--seed", type=int, metavar="N", help="(default: 0)")
@@ -289,7 +301,7 @@ def build_parser() -> ArgumentParser:
     parser = strict(
         prog="socattack",
         description="Find out whether a text classifier survives the way people spell online.",
-        epilog="Exit status: 0 done, 1 a gate was missed or a cell failed, 2 bad input, 130 interrupted.",
+        epilog="Exit status: 0 done, 1 a gate was missed or a cell failed, 2 bad input or too little measured, 130 interrupted.",
     )
     parser.add_argument("--version", action="version", version=f"socattack {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -19,7 +19,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from .driver import Engine, drive
+from .attempt import Engine
+from .driver import drive
 from .scorer import describe
 from ..errors import InputError, ModelError, require
 from ..records import Record, Row

@@ -41,6 +41,7 @@ class Caller:
 
     def __init__(self, victim: Victim, batch_size: int | None = None) -> None:
         self.victim, self.batch_size = victim, batch_size or victim.batch_size
+        self.model = victim.undefended or victim
         self.seconds = 0.0  # spent inside the model
         self.answered = "a short text"
 
@@ -51,7 +52,7 @@ class Caller:
     def _call(self, texts: list[str]) -> Any:
         start = time.perf_counter()
         try:
-            raw = (self.victim.undefended or self.victim)(texts)
+            raw = self.model(texts)
             return list(raw) if isinstance(raw, Iterator) else raw
         except SystemExit as error:
             raise _Exited(
@@ -128,10 +129,8 @@ class Scorer:
         defended: bool = True,  # or else leave out the victim's defense
     ) -> list[Answer]:
         "An answer for each text."
-        cache, texts = (
-            {} if afresh else self.cache,
-            self.caller.defended(texts) if defended else texts,
-        )
+        texts = self.caller.model.merged(self.caller.defended(texts) if defended else list(texts))
+        cache = {} if afresh else self.cache
         found: dict[str, Answer] = {t: cache[hash(t)] for t in texts if hash(t) in cache}
         for batch, raw in self.caller.answers([text for text in texts if text not in found]):
             found.update(zip(batch, self.take(batch, raw), strict=True))

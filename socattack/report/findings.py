@@ -6,6 +6,7 @@
 __all__ = ['Findings']
 
 # %% ../../nbs/report/findings.ipynb #d430d701
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,36 +14,74 @@ from typing import Any
 
 from ..records import Record
 from ..runs.measures import summarise
+from ..runs.store import positive_classes
+from ..runs.thresholds import TradeOff
 
-# %% ../../nbs/report/findings.ipynb #3ac1e37a
+# %% ../../nbs/report/findings.ipynb #7be54d5a
 _SUCCESSES, _OTHERS = 1000, 200
 
 
+def _label_map(header: Mapping[str, Any], renaming: Mapping[str, str] | None) -> str | None:
+    "The flag that gives each label of the data the class that `renaming` wants for it."
+    if not renaming or "labels" not in header:
+        return None
+    own = dict(zip(header["classes"], header["model_classes"], strict=False))
+    wanted = {label: renaming.get(name, name) for label, name in header["labels"].items() if name}
+    pairs = ",".join(f"{label}={own.get(name, name)}" for label, name in wanted.items())
+    return f"--label-map{'=' if pairs.startswith('-') else ' '}{shlex.quote(pairs)}"
+
+# %% ../../nbs/report/findings.ipynb #3ac1e37a
 class Findings:
     "A run's summary, the counts behind its figures, and its examples."
 
     def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
-        self.header = header
+        self.header, self.positive = header, positive_classes(header)
+        self._trade_off = TradeOff(self.positive)
+        self.attacked = 0  # the rows that the next four are about
         self.queries: Counter[int] = Counter()  # successes, by the queries that they took
         self.edited: Counter[int] = Counter()  # and by the words that they edited
         self.kinds: Counter[str] = Counter()  # their edits, by kind
         self.words: Counter[str] = Counter()  # and by the word that was edited
+        self._answers: Counter[str] = Counter()  # what successes turned the answer into
+        self._clean: set[str | None] = set()
+        self._unreadable: Counter[str] = Counter()
         self.examples: dict[str, list[Record]] = {
             status: [] for status in ("success", "failure", "skipped", "error")
         }
-        measures = summarise(self._noting(records), header["positive"])
+        measures = summarise(self._noting(records), self.positive)
+        self.threshold = header.get("settings", {}).get("threshold")
+        self.points = self._trade_off.points(self.threshold)
         errors = self.examples["error"]
+        new = {name: n for name, n in self._answers.most_common() if name not in self._clean}
         self.summary = {
             "attack": header["attack"],
             "stand_in": header["stand_in"],
             "planned_rows": header["rows"],
             **measures,
             "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
+            "unreadable_answers": dict(self._unreadable.most_common(20)),
+            "new_answers": new if header.get("open_ended") else {},
+            "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),
+            "label_map": _label_map(header, measures["swapped_labels"] or measures["below_chance"]),
+            "warnings": header.get("warnings", []),
+            "gates": header.get("gates", []),
+            "stopped_early": header.get("stopped_early", False),
         }
 
     def _noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            if success := record.status == "success":
+            success, charted = (
+                record.status == "success",
+                record.label in self.positive or not self.positive,
+            )
+            self._trade_off.add(record)
+            self.attacked += charted and record.status in ("success", "failure")
+            self._clean.add(record.clean)
+            if record.unreadable is not None:
+                self._unreadable[record.unreadable] += 1
+            if success:
+                self._answers[str(record.predicted)] += 1
+            if success and charted:
                 self.queries[record.queries] += 1
                 self.edited[len(record.edits)] += 1
                 self.kinds.update(edit.kind for edit in record.edits)
@@ -56,7 +95,7 @@ class Findings:
 
         def dullness(record: Record) -> tuple[bool, int, int]:
             return (
-                record.label != self.header["positive"],
+                record.label not in self.positive,
                 len(record.edits),
                 len(record.text) // 80,
             )

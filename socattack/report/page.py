@@ -13,12 +13,18 @@ from markupsafe import Markup
 
 from .findings import Findings
 from .highlight import render
-from .wording import cautions, tables, verdict
+from .scope import glossary, scope
+from .summaries import tables, thresholds
+from .wording import cautions, verdict
 
 # %% ../../nbs/report/page.ipynb #28359927
 def _said(found: Findings) -> dict[str, object]:
     summary = found.summary
-    return {"verdict": verdict(summary), "cautions": cautions(summary), "tables": tables(summary)}
+    return {
+        "verdict": verdict(summary), "gates": summary["gates"], "cautions": cautions(summary),
+        "scope": scope(found), "glossary": glossary(found), "tables": tables(summary),
+        "thresholds": thresholds(found),
+    }  # fmt: skip
 
 
 def digest_html(found: Findings) -> str:
@@ -28,7 +34,7 @@ def digest_html(found: Findings) -> str:
 
 def report_html(found: Findings) -> str:
     "The whole page."
-    from socattack.report.figures import images  # seaborn takes a second to import
+    from socattack.report.figures import TRADE, images  # seaborn takes a second to import
 
     script = render("report.js")
     examples = [record for records in found.examples.values() for record in records]
@@ -37,7 +43,8 @@ def report_html(found: Findings) -> str:
         **_said(found),
         header=found.header,
         summary=found.summary,
-        images=images(found),
+        trade=(drawn := images(found)).pop(TRADE, None),
+        images=drawn,
         examples=examples,
         statuses=[status for status, records in found.examples.items() if records],
         classes=sorted({record.label for record in examples if record.label is not None}),

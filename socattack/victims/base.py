@@ -49,6 +49,10 @@ class Victim(ABC):
     def fingerprint(self) -> str:
         "A digest that changes when the model does."
 
+    def merged(self, texts: list[str]) -> list[str]:
+        "For each text, one that the model reads alike, such as an earlier one with the same tokens."
+        return texts
+
     def visible(self, text: str) -> range:
         "The positions in `text` that the model reads. Editing the others would be wasted."
         return range(len(text))
