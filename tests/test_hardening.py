@@ -155,7 +155,9 @@ def test_each_repeat_command_runs(cli):
     first, again = (json.loads(Path(f, "card.json").read_text()) for f in ("new", "new-again"))
     assert first["changes"] == again["changes"]
     for name in ("before", "after"):
-        assert cli(*shlex.split(read_header(Path("new", name))["command"])[1:], "--out", name)[0] == 0
+        assert (
+            cli(*shlex.split(read_header(Path("new", name))["command"])[1:], "--out", name)[0] == 0
+        )
         assert list(sa.load_run(name)) == list(sa.load_run(f"new/{name}"))
 
 

@@ -7,6 +7,8 @@ import json
 import shutil
 from pathlib import Path
 
+import joblib
+import pandas as pd
 import pytest
 
 import socattack as sa
@@ -95,6 +97,12 @@ def stored(tmp_path):
     return shutil.copytree(RELEASED / "format-1", tmp_path / "stored")
 
 
+def flattened(summary):
+    """Each value under its path, without the last digits of an interval."""
+    rounded = json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 6))
+    return pd.json_normalize(rounded).iloc[0].to_dict()
+
+
 def test_a_stored_run_opens(stored, cli):
     run, then = sa.load_run(stored / "run"), json.loads((stored / "run/summary.json").read_text())
     lines = (stored / "run/results.jsonl").read_text().splitlines()
@@ -102,7 +110,7 @@ def test_a_stored_run_opens(stored, cli):
         run, sorted(map(json.loads, lines), key=lambda r: r["row"]), strict=True
     ):
         assert result.to_dict().items() >= line.items()
-    assert run.summary().items() >= then.items() and then["successes"]
+    assert flattened(then).items() <= flattened(run.summary()).items() and then["successes"]
     assert cli("report", stored / "run")[0] == 0
 
 
@@ -110,6 +118,37 @@ def test_a_stored_cnn_gives_the_same_answers(stored):
     then = list(sa.load_run(stored / "run"))
     now = sa.audit(stored / "cnn", [(r.text, r.label) for r in then], budget=1, progress=False)
     assert [r.confidence for r in now] == pytest.approx([r.confidence for r in then], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("default", {}),
+        ("paper", {"attack": "paper", "defense": "normalize", "positive": "negative"}),
+    ],
+)
+def test_a_run_that_was_left_half_done_resumes(stored, name, options):
+    out, rows = stored / "unfinished" / name, stored / "unfinished/rows.csv"
+    begun = [result.to_dict() for result in sa.load_run(out)]
+    run = sa.audit(stored / "cnn", rows, out=out, budget=200, progress=False, **options)
+    whole = [json.loads(line) for line in (out / "whole.jsonl").read_text().splitlines()]
+    assert len(begun) == 4 and [result.to_dict() for result in run][:4] == begun
+    assert [r.status for r in run] == [record["status"] for record in whole]
+    assert run.summary()["attack"] == options.get("attack", "frugal")
+    if name == "paper":
+        assert all(
+            r.to_dict().items() >= record.items() for r, record in zip(run, whole, strict=True)
+        )
+    with pytest.raises(sa.InputError, match="the attack has changed"):
+        sa.audit(stored / "cnn", rows, out=out, budget=200, **options, constraints="loose")
+
+
+def test_a_pickled_pipeline_keeps_its_normalizer(stored):
+    pipeline = joblib.load(stored / "pipeline/pipeline.joblib")
+    then = json.loads((stored / "pipeline/answers.json").read_text())
+    assert isinstance(pipeline[0], sa.Normalizer)
+    assert pipeline[0].transform(then["texts"]) == then["normalized"]
+    assert pipeline.predict(then["texts"]).tolist() == then["predicted"]
 
 
 def test_a_stored_study_scores_the_same(stored):

@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from toys import ROWS, many_rows, sentiment
 
 import socattack as sa
@@ -68,6 +68,39 @@ def test_examples_can_be_searched_and_filtered(browser):
     assert shown.count() == sum(kind in {edit.kind for edit in r.edits} for r in results)
 
 
+def test_search_reads_the_texts_and_not_their_captions(browser):
+    page = opened(browser, sa.audit(sentiment, many_rows(16), out="a"))
+    assert "queries" in page.inner_text("#examples")
+    page.fill("[name=search]", "queries")
+    assert page.locator("#examples > li:visible").count() == 0
+
+
+def test_the_list_follows_the_filters_after_back(browser):
+    page = opened(browser, sa.audit(sentiment, many_rows(16), out="a"))
+    page.select_option("[name=status]", "skipped")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("[name=status]")).to_have_value("skipped")
+    expect(page.locator("#examples > li:visible")).to_have_count(2)
+
+
+def test_the_page_has_a_dark_theme_and_a_threshold_chart(browser):
+    run = sa.audit(sentiment, many_rows(16), out="a", positive="negative", threshold=0.05)
+    page, paper = opened(browser, run), "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate("document.getElementById('trade').naturalWidth")
+    assert page.evaluate(paper) == "rgb(255, 255, 255)"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(paper) == "rgb(26, 26, 26)"
+
+
+def test_the_charts_of_words_and_kinds_are_of_the_positive_rows():
+    run = sa.audit(sentiment, many_rows(16), positive="positive")
+    words = {e.original for r in run if r.label == "positive" for e in r.edits}
+    [chart] = [ax for ax in run.plot().axes if "Which words" in ax.get_title()]
+    assert {name.get_text() for name in chart.get_yticklabels()} == words
+    assert words < {edit.original for result in run for edit in result.edits}
+
+
 def test_hostile_texts_and_labels_stay_text_and_fit_a_phone(browser):
     def model(texts):
         return [{"<b>bad</b>": a, "$\\frac{$ \x07": b} for a, b in sentiment(texts)]
@@ -109,3 +142,12 @@ def test_the_panel_follows_the_user():
     assert not panel._words.options and not panel._outcome.value
     panel._text.value = "long " * 1000
     assert "takes up to" in panel._outcome.value
+
+
+def test_the_panel_offers_the_spellings_of_its_attack():
+    panel = sa.explore(sentiment, "it is great", attack="only-leet", constraints="loose")
+    assert {edit.kind for _, edit in panel._spellings.options[1:]} <= {"leet"}
+    assert {word.text for _, word in panel._words.options} == {"it", "is", "great"}
+    panel = sa.explore(sentiment, "it is")
+    panel._button.click()
+    assert "1 query" in panel._outcome.value

@@ -22,7 +22,7 @@ from ..engine.scorer import Caller, Refusal, describe
 from ..errors import InputError, ModelError, require
 from ..records import Row
 from ..report.highlight import printable, render
-from ..search.core import Case, Edits
+from ..search.core import Edits, Task
 from ..text import Edit, Word, apply_edits, derive_seed
 
 widgets = require("ipywidgets", "explore")
@@ -46,7 +46,10 @@ class Draft:
         start, victim = self.goal.score(self.original), caller.victim
         seed = derive_seed(settings.search.seed, text)
         ours = recipe if isinstance(recipe := settings.search.recipe(), Attack) else Attack()
-        self.task = ours.task(Case(text, start, victim.visible(text), seed, unknown=victim.unknown))
+        self.task = Task(
+            text, start, victim.visible(text), seed, unknown=victim.unknown,
+            transforms=ours.transforms, constraints=ours.constraints,
+        )  # fmt: skip
         probed = self.predict([self.task.probe(word) for word in self.task.words])
         falls = (start.margin - self.goal.score(prediction).margin for prediction in probed)
         self.importance = dict(zip(self.task.words, falls, strict=True))

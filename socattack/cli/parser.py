@@ -166,13 +166,14 @@ def _train(command: ArgumentParser) -> None:
     add(
         "architecture",
         metavar="ARCHITECTURE",
-        help="cnn, lstm, bert, roberta, an encoder's hub name or folder, rewriter for the normalizer's second stage, or spelling to fit the attack's spelling model on raw and normal pairs",
+        help="cnn, lstm, bert, roberta, an encoder's hub name or folder; rewriter for the normalizer's "
+        "second stage; or spelling, to fit the attack's spelling model on raw and normal pairs",
     )
     add("data", metavar="DATA", help="a file, or a data set's name")
     add(
         "--out",
         metavar="DIR",
-        help="the model's folder; give it again to resume (default: one under models/). For spelling, a .json file",
+        help="its folder; give it again to resume (default: under models/); for spelling, a .json file",
     )
     add("--overwrite", action="store_true", help="replace a finished model")
     add("--seed", type=int, metavar="N", help="(default: 0)")
