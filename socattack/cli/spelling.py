@@ -58,13 +58,15 @@ def train_spelling(args: Namespace) -> int:
         raise InputError(
             f"{out} exists. Choose another --out, or replace an old table with --overwrite."
         )
-    table = _fitted(Path(args.data).expanduser()) | {"format": FORMAT}
+    table = _fitted(Path(args.data).expanduser())
     if not (words := table["attested"]):
         raise InputError(f"No pair in {args.data} spells an English word in another way.")
     with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:
-        draft.write_text(json.dumps(table, separators=(",", ":"), sort_keys=True), "utf-8")
+        draft.write_text(
+            json.dumps(table | {"format": FORMAT}, separators=(",", ":"), sort_keys=True), "utf-8"
+        )
     print(f"Learnt {sum(map(len, words.values())):,} spellings of {len(words):,} words.")
     print(printable(f"To use them: socattack audit DATA --attack {shlex.quote(str(out))}"))
     return 0

@@ -10,10 +10,9 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib import resources
-from itertools import combinations, pairwise
 
 from .lexicon import is_common
 from .rewrites import Rewrite, Table, contexts, places, rewrites, rewritten
@@ -71,6 +70,7 @@ FLOOR = 0.001
 _ALIKE = str.maketrans("kqz", "ccs", "aeiouyhw'")
 
 
+@cache
 def _consonants(letters: str) -> str:
     return re.sub(r"(.)\1+", r"\1", letters.replace("ph", "f").translate(_ALIKE))
 
@@ -88,7 +88,11 @@ def harm(word: str, change: Rewrite) -> float:
         return 1
     if len(old) == 2 and new == old[::-1] and end < len(word):
         return 1
-    return 2 if same_sounds else 5
+    if start == len(word) and new != "e":
+        return 5
+    if same_sounds:
+        return 2
+    return 5 if max(len(_consonants(old)), len(_consonants(new))) == 1 else math.inf
 
 
 def _bearable(word: str) -> int:
@@ -101,7 +105,7 @@ def _is_legible(word: str, changes: Sequence[Rewrite], attested: bool = False) -
         return not is_common(rewritten(word, changes))
     core = rewritten(word, harms)  # "godd" is no better for "good" than "god" is
     return (
-        sum(harms.values()) <= _bearable(word) + attested
+        sum(harms.values()) + (len(changes) > len(harms)) <= _bearable(word) + attested
         and len(harms) <= 1 + (len(word) >= 7)
         and len(core) >= max(0.7 * len(word), min(len(word), 3))
         and not (is_common(core) or is_common(rewritten(word, changes)))
@@ -129,29 +133,33 @@ class SpellingModel:
         "How likely someone who misspells `word` is to make these rewrites."
         return math.prod(self.rates.of(contexts(word, a, b)).get(new, 0) for a, b, new in changes)
 
-    def _candidates(self, word: str) -> Iterator[Sequence[Rewrite]]:
-        singles = {
-            Rewrite(start, end, new): chance
+    def _singles(self, word: str) -> list[tuple[Rewrite, float]]:
+        "The rewrites into letters that reach the floor and that the word can bear, in its order."
+        likely = (
+            (Rewrite(start, end, new), chance)
             for start, end in places(word)
+            if f"_{word[start:end]}_" in self.rates.table["written"]
             for new, chance in self.rates.of(contexts(word, start, end)).items()
             if chance >= FLOOR and (new.isalpha() or not new)
-        }
-        singles = {one: p for one, p in singles.items() if harm(word, one) <= _bearable(word)}
-        yield from ([change] for change in singles)
-        best = sorted(sorted(singles, key=singles.__getitem__, reverse=True)[:_STACKED])
-        for size in (2, 3):
-            for changes in combinations(best, size):
-                if math.prod(map(singles.__getitem__, changes)) < FLOOR:
-                    continue
-                if all(a.end <= b.start and a.start < b.start for a, b in pairwise(changes)):
-                    yield changes
+        )
+        bearable = _bearable(word)
+        return [(change, chance) for change, chance in likely if harm(word, change) <= bearable]
 
     def learnt(self, word: str) -> dict[str, float]:
         "The spellings that the rewrites give, with their chances."
-        found: dict[str, float] = {}
-        for changes in self._candidates(word):
+        singles, found = self._singles(word), dict[str, float]()
+        best = sorted(singles, key=lambda pair: -pair[1])[:_STACKED]
+        stacks = [([change], chance) for change, chance in singles]
+        while stacks:
+            changes, chance = stacks.pop()
+            free = max(changes[-1].end, changes[-1].start + 1)
+            stacks += [
+                ([*changes, more], chance * its)
+                for more, its in best
+                if chance * its >= FLOOR and more.start >= free and len(changes) < 3
+            ]
             if (spelt := rewritten(word, changes)) != word and _is_legible(word, changes):
-                found[spelt] = max(self.chance(word, changes), found.get(spelt, 0))
+                found[spelt] = max(chance, found.get(spelt, 0))
         return found
 
     def written(self, word: str) -> dict[str, float]:

@@ -41,11 +41,11 @@ def _leet(letters: Letters, rng: random.Random) -> Iterator[str]:
         for sign in SHAPES.get(letter, ""):
             counted = rates.of(contexts(letter, 0, 1)[:1] * 4).get(sign, 0)
             weight = (counted + 2e-5) ** 0.5 * rng.uniform(0.7, 1)
-            everywhere.append((weight, dict.fromkeys(spots, sign)))
+            everywhere += [(weight, dict.fromkeys(spots, sign))] * bool(counted)
             found += [(0.8 * weight, {at: sign}) for at in spots]
     top = max((weight for weight, _ in everywhere), default=1)
     for (first, one), (second, other) in combinations(everywhere, 2):
-        if one.keys().isdisjoint(other):
+        if one.keys().isdisjoint(other) and len(letters) > 3:
             found.append((0.7 * first * second / top, one | other))
     for _, changes in sorted(everywhere + found, key=lambda pair: -pair[0]):
         if len(changes) <= len(letters) / 2 or (len(letters) == 3 and 0 not in changes):
@@ -55,9 +55,9 @@ def _leet(letters: Letters, rng: random.Random) -> Iterator[str]:
 def _swapped(
     letters: Letters, rng: random.Random, glyphs: Callable[[str], list[str]]
 ) -> Iterator[str]:
-    "One letter in another shape, and then up to half of them, by turns."
+    "One letter in another shape, and then up to a third of them, by turns."
     spots = [at for at, letter in enumerate(letters) if letter.isascii() and glyphs(letter)]
-    most = min(len(spots), max(len(letters) // 2, 1))
+    most = min(len(spots), max(len(letters) // 3, 1))
     for turn in count() if spots else ():
         chosen = rng.sample(spots, most if turn % 2 else 1)
         yield _with(letters, {at: rng.choice(glyphs(letters[at])) for at in chosen})

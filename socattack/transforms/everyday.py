@@ -17,8 +17,8 @@ from ..errors import InputError
 from ..fingerprint import digest
 from ..spelling.letters import split_letters
 from ..spelling.lexicon import is_common
-from ..spelling.model import FLOOR, SpellingModel, shipped_model, shipped_table
-from ..spelling.rewrites import FORMAT, Rewrite, Table, rewrites, rewritten
+from ..spelling.model import FLOOR, SpellingModel, harm, shipped_model, shipped_table
+from ..spelling.rewrites import FORMAT, Rewrite, rewrites, rewritten
 from ..spelling.soundalikes import SHORTHAND, sound_changes
 from ..text import Word
 from .letters import LONGEST_WORD, Spelling, Transform
@@ -72,8 +72,8 @@ def _ranked(word: str, model: SpellingModel) -> list[Spelling]:
 
 
 def _is_stretch(word: str, spelt: str) -> bool:
-    repeated = "".join(f"{run[0]}{{{len(run)},}}" for run, _ in re.findall(r"((.)\2*)", word))
-    return bool(re.search(r"(.)\1\1", spelt) and re.fullmatch(repeated, spelt))
+    trebled = re.search(r"(.)\1\1", spelt)
+    return bool(trebled) and not any(harm(word, change) for change in rewrites(word, spelt))
 
 
 def _spellings(word: Word, model: SpellingModel) -> Iterator[Spelling]:
@@ -108,8 +108,7 @@ def _is_table(table: Any) -> bool:
 
 @lru_cache(maxsize=4)
 def _model_with(content: bytes) -> SpellingModel:
-    own: Table = json.loads(content)
-    return SpellingModel(shipped_table(), own)
+    return SpellingModel(shipped_table(), json.loads(content))
 
 
 class _Fitted:
