@@ -136,7 +136,7 @@ def test_a_refit_that_loses_recall_is_worse():
         done = sa.harden(model, rows, test=test, out=out, positive=positive, budget=5, epochs=1)
         assert done.summary()["verdict"] == "worse" and "refitted from nothing" in repr(done)
     assert repr(done).startswith(
-        "Worse. Recall of 1 on clean text went from 100.0% to 0.0% (29 rows)"
+        "Worse. On clean text, recall of “1” went from 100.0% to 0.0% (29 rows)"
     )
     assert done.summary()["command"].startswith("sa.harden(model=model, data=data, test=test, out=")
 
@@ -149,7 +149,7 @@ def test_each_repeat_command_runs(cli):
         *shlex.split("--no-header --text-column 2 --label-column 1 --budget 5 --epochs 1"),
         *shlex.split("--label-map negative=0,positive=1 --positive negative --defense normalize"),
     )
-    assert status == 0 and "Recall of negative" in said
+    assert status == 0 and "Recall of “negative”" in said
     page = html.unescape(Path("new/report.html").read_text())
     assert cli(*shlex.split(re.search("<pre>socattack (.*)</pre>", page)[1]))[0] == 0
     first, again = (json.loads(Path(f, "card.json").read_text()) for f in ("new", "new-again"))

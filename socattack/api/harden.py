@@ -7,6 +7,7 @@ __all__ = ['Hardening', 'harden']
 
 # %% ../../nbs/api/harden.ipynb #e121ef00
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -70,6 +71,8 @@ class Hardening:
 # %% ../../nbs/api/harden.ipynb #77f1ecbd
 def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]:
     "What a reader must know to take the figures rightly."
+    held = Counter(label for _, label in job.division.held)
+    lopsided = max(held.values()) > 0.75 * held.total() and not job.division.positive
     notes = {
         f"A scikit-learn model cannot be trained further, so this one was refitted from nothing on "
         f"{len(job.division.train):,} rows. Whatever the original learnt from other rows is gone.": refitted,
@@ -79,6 +82,8 @@ def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]
         "must be deployed with it. The defense alone may give the same gain.": job.victim is not job.given,
         f"The model was judged by {how['attack']}, the attack that it was trained against. Audit it "
         "with another --attack too.": how["attack"] == METHODS[how["method"]].attack,
+        "Most held-out rows are of one class. If this is a filter, name the class to be caught with "
+        "--positive, so that more of its rows are held out and its recall decides.": lopsided,
     }  # fmt: skip
     return [note for note, applies in notes.items() if applies]
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .change import BETTER, FEWEST_ROWS, WORSE, Change, judge
-from .estimates import discordance, share
+from .change import BETTER, FEWEST_ROWS, OTHERS, WORSE, Change, judge
+from .estimates import share
 from .highlight import render
 from .table import Table
 
@@ -24,7 +24,7 @@ _NAMES = {
     "clean": "Clean", "random": "Random spelling",
     "replayed": "Old attack, replayed", "attack": "New attack",
 }  # fmt: skip
-_PHRASES = {"clean": "on clean text", "random": "on random spellings", "attack": "under attack"}
+_PHRASES = {"clean": "On clean text", "random": "With random spelling", "attack": "Under attack"}
 
 
 def _changes(card: Card) -> list[Change]:
@@ -35,7 +35,7 @@ def _measure(change: Change) -> str:
     if change.role == "all":
         return "accuracy"
     kind = "recall of" if change.role in ("caught", "positive") else "accuracy on"
-    return f"{kind} {change.group}"
+    return f"{kind} {change.group}" if change.group == OTHERS else f"{kind} “{change.group}”"
 
 
 def _sentence(change: Change) -> str:
@@ -47,7 +47,7 @@ def _sentence(change: Change) -> str:
     old, new = (f"{count / change.rows:.1%}" for count in counts)
     moved = f"stayed at {old}" if old == new else f"went from {old} to {new}"
     rows = "1 row" if change.rows == 1 else f"{change.rows:,} rows"
-    return f"{measure[0].upper()}{measure[1:]} {_PHRASES[change.condition]} {moved} ({rows})."
+    return f"{_PHRASES[change.condition]}, {measure} {moved} ({rows})."
 
 
 def gain_verdict(card: Card) -> tuple[str, str]:
@@ -80,19 +80,23 @@ def _by_group(card: Card) -> dict[str, list[Change]]:
 def _row(change: Change) -> list[Any]:
     rates = (share(right, change.rows) for right in (change.before, change.after))
     moved = "gain" if change.after > change.before else "loss"
-    test = f"clear {moved}" if change.clear else "unclear" if change.rows else None
-    points = discordance(change.gained, change.lost, change.rows)
-    return [_NAMES[change.condition], *rates, points, test]
+    p = "p < 0.001" if change.p < 0.001 else f"p = {change.p:.2g}"
+    test = f"clear {moved}, {p}" if change.clear else p
+    tested = test if change.gained + change.lost else None
+    return [_NAMES[change.condition], *rates, change.gained, change.lost, tested]
 
 
 def gain_table(card: Card) -> Table:
-    "Each group before and after, with the paired difference."
-    head = ["", "Before", "After", "Points", "Test"]
+    "Each group before and after, with the paired test."
+    head = ["", "Before", "After", "Gained", "Lost", "Test"]
     panels = [
         Table(f"{title} (n = {group[0].rows:,})", head, list(map(_row, group)), brief=True)
         for title, group in _by_group(card).items()
     ]
-    note = "Brackets hold 95% intervals. Clear means p < 0.05 in McNemar's exact test."
+    note = (
+        "Brackets hold 95% intervals. Gained and lost are the rows that only the new model, or "
+        "only the old, has right. The test is McNemar's exact one, and clear means p < 0.05."
+    )
     return Table("Before and after, on the same held-out rows", notes=[note], panels=panels)
 
 
