@@ -315,8 +315,9 @@ def test_a_model_that_we_cannot_follow_is_refused_with_the_cause(name):
 )
 def test_a_fast_copy_reads_a_text_as_its_model_does(name):
     victim = ModelSpec(built(name).model).load()
-    exact, rough = victim(TEXTS), fast_copy(victim, TRAINING[:30])(TEXTS)
-    assert np.abs(rough - exact).mean() < exact.std() / 4
+    copies, exact = (fast_copy(victim, TRAINING[:30]), victim.halved()), victim(TEXTS)
+    assert all(np.abs(copy(TEXTS) - exact).mean() < exact.std() / 4 for copy in copies)
+    assert victim.model.dtype == torch.float32
 
 
 @pytest.mark.filterwarnings("ignore:The search uses the model at exact precision")

@@ -47,19 +47,26 @@ def _check(victim: Victim, copy: Victim, texts: list[str]) -> None:
         )
 
 
+def _copy_of(model: Victim) -> Victim:
+    from socattack.victims.huggingface import TransformerVictim
+
+    assert isinstance(model, TransformerVictim)
+    if model.device != "cpu":
+        return model.halved()
+    from socattack.victims.fast import fast_copy
+
+    own = [row["text"] for row in sample_rows()]
+    noisy = perturb(own, 0.6)
+    return fast_copy(model, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
+
+
 def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
     "A scorer on a fast copy of the model, which has been tried on `texts`."
     if not (victim := scorer.caller.victim).weights:
         raise NoCopy("only a transformers model has a fast copy")
-    own = [row["text"] for row in sample_rows()]
     trial = [*texts[:8], "Wonderful!", "Awful."]
     try:
-        from socattack.victims.fast import fast_copy
-        from socattack.victims.huggingface import TransformerVictim
-
-        assert isinstance(model := victim.undefended or victim, TransformerVictim)
-        noisy = perturb(own, 0.6)
-        copy = fast_copy(model, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
+        copy = _copy_of(victim.undefended or victim)
         copy = Defended(copy, victim.defense) if victim.defense else copy
         _check(victim, copy, trial + perturb(trial, 0.5))
     except NoCopy:

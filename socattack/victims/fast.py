@@ -6,7 +6,6 @@
 __all__ = ['Int8Victim', 'fast_copy']
 
 # %% ../../nbs/victims/fast.ipynb #c97996a2
-import copy
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -78,13 +77,8 @@ def _kept(ingredients: object, build: Callable[[], bytes], keep: bool = True) ->
 
 
 def fast_copy(victim: TransformerVictim, samples: Sequence[str]) -> Victim:
-    "A faster `victim`. On a CPU, its scales are set from the texts in `samples`."
+    "A faster `victim` for a CPU. Its scales are set from the texts in `samples`."
     model = victim.model
-    if victim.device != "cpu":
-        half, shortcuts = copy.deepcopy((model, victim.shortcuts))
-        twin = TransformerVictim(half.half(), victim.tokenizer, victim.window, victim.keywords)
-        twin.encode, twin.shortcuts = victim.encode, shortcuts  # its own trials would be rougher
-        return twin
     levels = weight_levels(_kept("worst case", worst_case))  # it is run on each machine afresh
     recipe = victim.encode.rows, victim.encode(samples), levels
     config = json.dumps(model.config.to_dict(), sort_keys=True, default=str)

@@ -7,11 +7,12 @@ __all__ = ['batches_by_length', 'distinct_batches', 'positions_of', 'window_of',
            'load_pretrained', 'load_transformer']
 
 # %% ../../nbs/victims/huggingface.ipynb #0a012511
+import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -146,6 +147,13 @@ class TransformerVictim(Victim):
             batches, places = distinct_batches(self.encode(texts), tokens, waste)
             logits = torch.cat([self.forward(batch) for batch in batches])
         return logits.float().cpu().numpy()[places]
+
+    def halved(self) -> Self:
+        "A copy in 16-bit floats, for a GPU. It keeps our shortcuts, as its trials would be rough."
+        twin = copy.copy(self)
+        twin.model, twin.shortcuts = copy.deepcopy((self.model, self.shortcuts))
+        twin.model.half()
+        return twin
 
     def visible(self, text: str) -> range:
         def full(part: str) -> bool:
