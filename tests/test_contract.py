@@ -266,6 +266,24 @@ def test_our_verdict_is_the_models_own(name):
         assert alone.confidence == pytest.approx(result.confidence, abs=0.002)
 
 
+def test_labels_from_1_to_5_are_matched_to_their_stars():
+    stars = dict(enumerate(["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]))
+    model, own, _ = pipeline({"id2label": stars})
+    rows = [(text, int(own(text)[0])) for text in TEXTS]
+    assert sa.audit(model, rows, budget=1).summary()["clean_accuracy"] == 1
+
+
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+@pytest.mark.filterwarnings("ignore:The search uses the model at exact precision")
+def test_a_score_of_nan_costs_its_row_alone(precision):
+    (model, reader), own, _ = pair()
+    with torch.no_grad():
+        model.get_input_embeddings().weight[reader.convert_tokens_to_ids("lazy")] = torch.nan
+    results = list(sa.audit((model, reader), TEXTS, budget=1, precision=precision))
+    assert [r.status == "error" for r in results] == ["lazy" in text for text in TEXTS]
+    assert all(r.clean == own(r.text) for r in results if r.status != "error")
+
+
 def other_pipeline(task, model):
     return hf.pipeline(task, model, tokenizer=tokenizer(), device="cpu")
 
