@@ -79,7 +79,7 @@ def _dialect(file: _File, columns: Columns) -> tuple[dict[str, Any], Cells]:
 # %% ../../nbs/data/sheets.ipynb #57f79d77
 def _check_unmerged(file: _File, dialect: dict[str, Any], header: Cells, at: int | None) -> None:
     "Refuse a cell that has swallowed whole rows. The labels are in column `at`."
-    mark, labels, suspects = dialect["delimiter"], set(), {}
+    mark, labels, suspects = dialect["delimiter"], set[str | None](), {}
     for number, cells, lines in file.records(**dialect):
         if at is not None and at < len(cells) and len(labels) < 5000:
             labels.add(cells[at].strip() or None)
