@@ -471,6 +471,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'socattack.constraints.protected_spans': ( 'constraints.html#protected_spans',
                                                                                   'socattack/constraints.py')},
             'socattack.data.columns': { 'socattack.data.columns.Columns': ('data/columns.html#columns', 'socattack/data/columns.py'),
+                                        'socattack.data.columns.Columns._counts_in': ( 'data/columns.html#columns._counts_in',
+                                                                                       'socattack/data/columns.py'),
                                         'socattack.data.columns.Columns.labels_in': ( 'data/columns.html#columns.labels_in',
                                                                                       'socattack/data/columns.py'),
                                         'socattack.data.columns.Columns.pick': ( 'data/columns.html#columns.pick',

@@ -112,6 +112,18 @@ def test_with_no_header_columns_go_by_number(name, content):
         read(name, content, Columns(header=False))
 
 
+def test_a_cell_that_reads_1_is_no_header():
+    with pytest.raises(InputError, match="only with --no-header"):
+        read("a.csv", "win now,1\nlunch?,1\n", Columns("1"))
+    assert read("a.csv", ",0,1\n7,x,lunch?\n", Columns("1")) == [("lunch?", None)]
+
+
+def test_empty_texts_alone_are_no_audit():
+    Path("a.csv").write_text("text,label\n,0\n ,1\n")
+    with pytest.raises(InputError, match="Every text in a.csv is empty"):
+        survey(open_data("a.csv"))
+
+
 def test_a_lone_column_needs_no_number():
     rows = read("a.csv", "Comment\nwin, now\nhi\n", Columns(header=False))
     assert rows == [("Comment", None), ("win, now", None), ("hi", None)]

@@ -41,7 +41,13 @@ class Columns:
         "Which of `names` could be the text column."
         if self.text is None and not self.header:
             return [0] if len(names) == 1 else []
-        return _matching(names, self.text, _TEXT)
+        return [] if self._counts_in(names) else _matching(names, self.text, _TEXT)
+
+    def _counts_in(self, names: Sequence[object]) -> bool:
+        "Whether the text column was given by its place. A cell that reads 1 must not pass for it."
+        places = map(str, range(1, len(names) + 1))
+        numbered = all(re.fullmatch(r"\d*", str(name).strip()) for name in names)
+        return str(self.text) in places and not numbered
 
     def labels_in(self, names: Sequence[object]) -> list[int]:
         "Which of `names` could be the label column."
@@ -56,6 +62,8 @@ class Columns:
                 f"The columns {listing(pair)} make a pair, and only one text a row is read. "
                 "Pass --text-column to use one of them alone."
             )
+        if self._counts_in(names):
+            raise InputError(f"Columns go by number only with --no-header. {found}")
         if not self.header and not texts:
             raise InputError(
                 f"With no header, the columns go by number, from 1 to {len(names)}. "

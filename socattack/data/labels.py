@@ -92,7 +92,7 @@ def _check_minus_one(labels: Sequence[str], classes: Sequence[str]) -> None:
         raise InputError(
             f"The labels are {listing(order)}, so -1 could be one of the model's classes "
             f"({listing(classes)}) or mean that a row has no label. Say which, as in "
-            f"{_flag(dict(zip(order, names, strict=True)))} or {_flag({'-1': ''})}."
+            f"{_flag(dict(zip(order, names, strict=True)))} or {_flag({'-1': ''})} for no label."
         )
 
 
