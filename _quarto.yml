@@ -153,35 +153,25 @@ website:
               - api/holdout.ipynb
               - api/harden.ipynb
               - report/gain.ipynb
-          - section: The benchmark
+          - section: The lab
             contents:
-              - bench/trials.ipynb
-              - bench/judge.ipynb
-              - bench/speed.ipynb
-              - bench/normalizing.ipynb
-              - bench/defending.ipynb
-              - bench/run.ipynb
-              - bench/store.ipynb
-              - bench/estimates.ipynb
-              - bench/tables.ipynb
-              - bench/targets.ipynb
-              - bench/defense_tables.ipynb
-          - section: The reproduction
-            contents:
-              - reproduce/profiles.ipynb
-              - reproduce/work.ipynb
-              - reproduce/victims.ipynb
-              - reproduce/measure.ipynb
-              - reproduce/store.ipynb
-              - reproduce/outcomes.ipynb
-              - reproduce/formats.ipynb
-              - reproduce/notes.ipynb
-              - reproduce/tables.ipynb
-              - reproduce/charts.ipynb
-              - reproduce/verdicts.ipynb
-              - reproduce/claims.ipynb
-              - reproduce/lab.ipynb
-              - reproduce/notebooks.ipynb
+              - lab/cells.ipynb
+              - lab/victims.ipynb
+              - lab/runner.ipynb
+              - lab/tasks.ipynb
+              - lab/timing.ipynb
+              - lab/reader.ipynb
+              - lab/judge.ipynb
+              - lab/checks.ipynb
+              - lab/normalizing.ipynb
+              - lab/results.ipynb
+              - lab/verdicts.ipynb
+              - lab/profiles.ipynb
+              - lab/claims.ipynb
+              - lab/tables.ipynb
+              - lab/reproduction.ipynb
+              - lab/benchmark.ipynb
+              - lab/benchmark_tables.ipynb
           - section: The study
             contents:
               - study/sheet.ipynb

@@ -1,17 +1,18 @@
 """The benchmark, on a tiny model and sentences of our own."""
 
-import gzip
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import toy_data
 from toys import ROWS
 
-from socattack.bench import defending, run, speed
-from socattack.bench.store import read_results
-from socattack.records import Record
-from socattack.victims.load import ModelSpec
+from socattack.lab import timing
+from socattack.lab.benchmark import benchmark_cells, picked
+from socattack.lab.benchmark_tables import Benchmark
+from socattack.lab.runner import Runner, measure_audit
+from socattack.records import Record, Row
 
 
 @pytest.fixture
@@ -21,46 +22,86 @@ def data(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
-def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeypatch):
-    (data / "noisyhate").mkdir()
-    row = {
-        "raw": ["a", "st00pid", "and", "l4zy", "idea"],
-        "norm": ["a", "stupid", "and", "lazy", "idea"],
+def stored():
+    return {
+        path.stem: json.loads(path.read_text()) for path in Path("runs/results").glob("*/*.json")
     }
-    (data / "noisyhate/validation.jsonl.gz").write_bytes(gzip.compress(json.dumps(row).encode()))
-    parts = "frugal-readable", "tweets-*", "without-undo-*", "without-nothing-*", "judge"
+
+
+def verdicts(tables):
+    return {says: (verdict, figure) for _, says, verdict, figure, *_ in tables.targets().rows}
+
+
+def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeypatch):
+    parts = "frugal-readable", "tweets-*", "without-*", "gate", "start-from"
     command = "bench", "--model", tiny_bert, "--limit", 5, "--only", *parts
     status, said = cli(*command)
     assert status == 0 and "readable: success" in said and "not run" in said
-    found = read_results("runs/results")
-    assert len(found) == 8 and found["tweets-frugal"]["row"] == found["tweets-deepwordbug"]["row"]
-    assert found["judge"]["real"] == {"words": 1, "restored": 1}
+    found = stored()
+    assert found["tweets-frugal"]["row"] == found["tweets-deepwordbug"]["row"] != []
+    first, second = (found["start-from"][run] for run in ("first", "second"))
+    assert len(second["row"]) == sum(map(bool, first["edits"])) and {*second["queries"]} == {2}
+    assert found["frugal-readable-judged"]["edited"]["words"] == sum(first["edits"])
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
     assert not any(text in str(found) for text, _ in ROWS)
-    monkeypatch.setattr(run, "carry_out", None)
-    assert cli(*command)[0] == 0 and read_results("runs/results") == found
+    monkeypatch.setattr(Runner, "plan", None)
+    assert cli(*command)[0] == 0 and stored() == found
 
 
-def test_a_timed_audit_has_a_time_and_a_peak(toy, reviews, tmp_path):
-    found = speed.timed_audit([reviews, "--model", toy, "--limit", "2"], tmp_path)
-    assert found["seconds"] > 0 and 5e7 < found["peak_bytes"] < 2e9
+def test_a_timed_audit_says_where_its_time_went_and_what_it_asked(toy, tmp_path):
+    rows = [Row(at, text) for at, (text, _) in enumerate(ROWS[:2])]
+    found = timing.timed_audit({"model": toy, "precision": "exact"}, rows, tmp_path / "one")
+    assert 0 < found["start_up"] + found["exact"] < found["seconds"]
+    assert 5e7 < found["peak_bytes"] < 2e9 and len(found["texts"]) >= found["queries"] - 2 > 0
 
 
 def test_a_false_success_is_counted(tiny_bert):
     claim = Record(0, "a dull film", "negative", "success", adversarial="a  dull film")
-    assert speed.false_successes(ModelSpec(tiny_bert).load(), [claim]) == 1
+    assert timing.false_successes(timing.transformer(tiny_bert), [claim]) == 1
 
 
-def test_an_unknown_part_lists_the_known_ones(cli):
+def test_a_speed_is_a_ratio_within_each_round_and_a_target_needs_its_kind_of_cpu():
+    def times(slowness):
+        audit = {"start_up": 3, "seconds": 2 + slowness, "copy": 1, "exact": 1, "peak_bytes": 10**9}
+        plain = {"queries": 100, "seconds": slowness}
+        return {
+            "fast": audit | {"queries": 200 + slowness},
+            "exact": audit | {"queries": 50 + slowness},
+            "plain": plain,
+        }
+
+    tables, rows = Benchmark("made up"), {"row": [0], "edits": [1]}
+    record = {"rounds": [times(n) for n in (9, 10, 11)], "first": times(9)["fast"], "false": 1}
+    machine = {"processor": "any", "threads": 2, "flags": ["avx2"]}
+    record |= {"machine": machine, "fast": rows, "exact": rows}
+    tables.results.store.add(tables.cells["timed-audits"], record)
+    found = verdicts(tables)
+    verdict, figure = found["fast, without VNNI: times plain torch"]
+    assert verdict == "holds" and figure.value == pytest.approx(2.1)
+    assert found["fast, with VNNI: times plain torch"][0] == "not run"
+    assert found["exact: times plain torch"][0] == "does not hold"
+    assert found["false successes, fast and exact"][0] == "does not hold"
+    assert "avx2" in str(tables.speed())
+
+
+def test_an_unknown_part_lists_the_known_ones_and_the_released_names_still_pick(cli):
     status, said = cli("bench", "--only", "frugl")
     assert status == 2 and "frugal-readable" in said and not Path("results").exists()
+    names = [cell.name for cell in picked(benchmark_cells(), ["timed-fast", "defense-both"])]
+    assert names[0] == "timed-audits" and len(names) == 5
 
 
-def test_a_defense_is_measured_replayed_and_adaptive(data, tiny_bert, monkeypatch):
-    monkeypatch.setattr(defending, "ATTACKS", {"paper": (30, 8)})
-    for name in ("none", "both"):
-        found = defending.measure_defense(name, tiny_bert, Path("work"), 8)
-        assert len(found["clean"]) == 8
-        assert found["paper"]["adaptive"][1] == found["clean"].count("1") > 0
-        assert name == "both" or found["paper"]["replayed"] == found["paper"]["adaptive"]
-    assert Path("work/consistency/card.json").exists()
+def test_a_released_record_opens_as_unchecked():
+    record = {"model": "m", "exhausted": 3, "row": [0, 1], "queries": [4, 9], "edits": [1, 0]}
+    Path("old/bench").mkdir(parents=True)
+    Path("old/bench/paper.json").write_text(json.dumps(record))
+    assert "unchecked: 50.0%" in str(Benchmark("old").attacks())
+
+
+def test_a_defense_is_measured_replayed_and_adaptive(data, tiny_bert):
+    cell = benchmark_cells(tiny_bert, limit=8)["defense-both-paper"]
+    found = measure_audit(Runner(Path("work")), replace(cell, options={"precision": "exact"}))
+    assert found["weights"] != found["defended"]
+    assert found["replayed"]["row"] == found["row"] != []
+    assert not {*found["row"]} & {*found["clean"]["after"]}
+    assert not {*found["undefended"]["row"]} & {*found["clean"]["before"]}

@@ -7,8 +7,7 @@ import nbformat
 import pytest
 from check_site import broken_links
 
-from socattack.bench import tables
-from socattack.bench.store import read_results
+from socattack.lab.benchmark_tables import Benchmark
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [
@@ -41,14 +40,10 @@ def test_no_prose_stands_in_a_title_cell_where_the_site_would_drop_it():
     ],
 )
 def test_the_readme_repeats_the_stored_figures(shown, stored):
-    _, success, queries, _, restored = tables.attacks(read_results(ROOT / "results")).loc[stored]
-    (won, rows), (read, words) = (
-        re.match(r"(\S+) .* = (.*)\)", one).groups() for one in (success, restored)
-    )
-    assert (
-        f"| {shown} | {rows} | {won} | {queries} | {read} of {words} |"
-        in (ROOT / "README.md").read_text()
-    )
+    table = Benchmark(ROOT / "results").attacks()
+    [(_, _, won, queries, _, read)] = [row for row in table.rows if row[0] == stored]
+    figures = f"{won.n:,} | {won.value:.1%} | {queries.value:.0f} | {read.value:.1%} of {read.n:,}"
+    assert f"| {shown} | {figures} |" in (ROOT / "README.md").read_text()
 
 
 def test_the_link_check_finds_what_is_broken(tmp_path):

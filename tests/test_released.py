@@ -16,10 +16,8 @@ from socattack.api.harden import Hardening
 from socattack.attacks import bridge
 from socattack.attacks.catalog import ATTACKS
 from socattack.cli.parser import build_parser
-from socattack.reproduce.lab import Lab
-from socattack.reproduce.notebooks import parameters_of
-from socattack.reproduce.tables import success_rates
-from socattack.reproduce.work import OUTPUTS
+from socattack.lab.profiles import OUTPUTS
+from socattack.lab.reproduction import Reproduction, parameters_of
 from socattack.search.core import Score, Task
 from socattack.study.measures import measures
 
@@ -153,11 +151,14 @@ def test_a_pickled_pipeline_keeps_its_normalizer(stored):
 
 def test_a_stored_study_scores_the_same(stored):
     table = measures(stored / "study/key.json", [stored / "study/synthetic.xlsx"])
-    assert table.panels["all texts"].figure["naturalness, 1 to 5"][::3] == (4, 6)
-    assert table.panels["all texts"].figure["labelled rightly, by a majority"].value == 1
-    assert table.panels["adversarial texts"].figure["changed words restored"].value == 1
+    found = {panel.title: dict(panel.rows) for panel in table.panels}
+    natural = found["all texts"]["naturalness, 1 to 5"]
+    assert (natural.value, natural.n) == (4, 6)
+    assert found["all texts"]["labelled rightly, by a majority"].value == 1
+    assert found["adversarial texts"]["changed words restored"].value == 1
 
 
 def test_a_stored_reproduction_is_redrawn(stored):
-    lab = Lab(None, "out", stored / "records", models="cnn", attacks="paper")
-    assert success_rates(lab.results("table2")).panels["success"].iloc[0, 0][::3] == (8 / 12, 12)
+    lab = Reproduction(None, "out", stored / "records", models="cnn", attacks="paper")
+    found = lab.table("table2").panels[0].rows[0][-1]
+    assert (found.value, found.n, found.caveat) == (8 / 12, 12, "unchecked")

@@ -82,10 +82,7 @@ def test_measures_by_hand(key):
     guesser = [list(row) for row in right]
     guesser[first][4:] = ["grate/greet", "0"]
     table = measures(key, [saved("a", right), saved("b", guesser), saved("c", wrong)])
-    found = {
-        name: {k: v.value for k, v in p.figure.items()}
-        for name, p in list(table.panels.items())[:3]
-    }
+    found = {panel.title: {k: v.value for k, v in panel.rows} for panel in table.panels[:3]}
     assert found["all texts"]["naturalness, 1 to 5"] == 3
     assert found["original texts"]["told rightly, by a rater"] == 1
     assert found["adversarial texts"] == pytest.approx(
@@ -103,7 +100,7 @@ def test_measures_by_hand(key):
 
 def test_untidy_sheets_score_like_a_clean_one(key):
     rows = perfect(key)
-    clean = measures(key, [saved("clean", rows)]).csv()
+    clean = measures(key, [saved("clean", rows)]).to_csv()
     untidy = [
         [r[5], f" {r[0].upper()}", "4,0/5", r[3][0].upper(), r[4].title() or "-", "hm"]
         for r in rows
@@ -111,15 +108,15 @@ def test_untidy_sheets_score_like_a_clean_one(key):
     random.Random(0).shuffle(untidy)
     header = ["Label", "Item", "Natural (1-5)", "Altered?", "Original_words", "my notes"]
     text = saved("untidy", [[], header, *untidy, [], untidy[0]], ["My answers"], delimiter=";")
-    assert measures(key, [text]).csv() == clean
-    assert measures(key, [saved("commas", [[*row, "", ""] for row in rows])]).csv() == clean
+    assert measures(key, [text]).to_csv() == clean
+    assert measures(key, [saved("commas", [[*row, "", ""] for row in rows])]).to_csv() == clean
     book = openpyxl.load_workbook("study/sheet.xlsx")
     for at, row in enumerate(rows, 2):
         for column, answer in enumerate([4.0, row[3] == "yes", row[4], int(row[5])], 3):
             book["Answers"].cell(at, column, answer)
     book["Answers"].insert_rows(1, 2)
     book.save("synthetic.xlsx")
-    assert measures(key, ["synthetic.xlsx"]).csv() == clean
+    assert measures(key, ["synthetic.xlsx"]).to_csv() == clean
 
 
 def test_an_unclear_answer_is_named_and_left_out(key, cli):

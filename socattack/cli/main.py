@@ -22,6 +22,7 @@ _HOMES = {
     "normalize": "texts",
     "train": "models",
     "harden": "models",
+    "bench": "paper",
     "reproduce": "paper",
     "study": "paper",
 }

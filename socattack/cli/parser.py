@@ -220,6 +220,7 @@ def _bench(command: ArgumentParser) -> None:
     add("--only", nargs="+", default=["*"], metavar="NAME", help="these parts; * is a wildcard")
     add("--limit", type=int, metavar="N", help="at most N rows a trial, for a quick look")
     add("--model", metavar="M", help="a transformer for SST-2 (default: DistilBERT)")
+    add("--recheck", action="store_true", help="only check the records that other code made")
 
 # %% ../../nbs/cli/parser.ipynb #cf1005c1
 def _reproduce(command: ArgumentParser) -> None:
@@ -254,6 +255,7 @@ def _reproduce(command: ArgumentParser) -> None:
     )
     add("--from", dest="source", metavar="DIR", help="draw from the records in DIR, with no model")
     add("--dry-run", action="store_true", help="list the work, and what is done already")
+    add("--recheck", action="store_true", help="only check the records that other code made")
 
 
 def _study(command: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ __all__ = ['Rows', 'Estimate', 'share', 'rate_in', 'mean', 'discordance', 'diffe
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import inf, isnan, nan, sqrt
+from math import inf, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -27,17 +27,20 @@ class Estimate:
     high: float = nan
     n: int = 0
     style: str = ".1%"  # as `format` takes it
+    caveat: str = ""  # a word that must go wherever the figure does, such as "stale"
 
     def parts(self, brief: bool = False) -> tuple[str, str]:
         "The figure as text, and its small print. A `brief` one leaves `n` to the table around it."
         if not self.n:
             return "–", ""
         small = [] if brief else [f"n = {self.n:,}"]
-        if not isnan(self.high):
-            style = ".0%" if brief and self.style.endswith("%") else self.style
+        if self.low < self.high:
+            rough = brief and self.style.endswith("%") and self.high - self.low >= 0.05
+            style = ".0%" if rough else self.style
             ends = [format(end, style).rstrip("%") for end in (self.low, self.high)]
             small.insert(0, (" to " if style.startswith("+") else "–").join(ends))
-        return format(self.value, self.style), "; ".join(small)
+        figure = format(self.value, self.style)
+        return f"{self.caveat}: {figure}" if self.caveat else figure, "; ".join(small)
 
     def text(self, brief: bool = False) -> str:
         figure, small = self.parts(brief)

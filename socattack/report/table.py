@@ -159,6 +159,7 @@ def _values(head: Sequence[str], row: Sequence[Entry]) -> dict[str, Any]:
             numbers = {"": entry.value, " low": entry.low, " high": entry.high}
             found |= {name + part: round(float(number), 5) for part, number in numbers.items()}
             found[f"{name} n"] = entry.n
+            found |= {f"{name} caveat": entry.caveat} if entry.caveat else {}
         else:
             found[name] = entry
     return found

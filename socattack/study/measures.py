@@ -12,33 +12,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..bench.estimates import share
 from ..errors import InputError
-from ..reproduce.formats import Table
-from ..reproduce.outcomes import Entry, mean_of
-from ..reproduce.tables import panel
+from ..report.estimates import mean, share
+from ..report.table import Entry, Table
 from .answers import read_answers
 from .sheet import read_key
 
-# %% ../../nbs/study/measures.ipynb #c4
+# %% ../../nbs/study/measures.ipynb #d1f1ca9a
 def alpha(units: Sequence[Sequence[Any]], scores: bool = False) -> float | None:
     "Krippendorff's alpha of the answers to each item, if it is defined."
-
-    def disagreement(answers: Sequence[Any]) -> float:
-        n = len(answers)
-        pairs = (
-            2 * n * n * np.var(answers)
-            if scores
-            else n * n - sum(k * k for k in Counter(answers).values())
-        )
-        return float(pairs / (n - 1))
+    from nltk.metrics import AnnotationTask, binary_distance, interval_distance
 
     shared = [unit for unit in units if len(unit) > 1]
-    expected = disagreement([answer for unit in shared for answer in unit]) if shared else 0
-    return 1 - sum(map(disagreement, shared)) / expected if expected > 1e-9 else None
+    if len({answer for unit in shared for answer in unit}) < 2:
+        return None
+    answers = [(rater, at, one) for at, unit in enumerate(shared) for rater, one in enumerate(unit)]
+    return float(AnnotationTask(answers, interval_distance if scores else binary_distance).alpha())
 
 # %% ../../nbs/study/measures.ipynb #c6
 def _words(text: str) -> set[str]:
@@ -74,22 +65,22 @@ def _tally(item: dict[str, Any], answers: list[dict[str, Any]]) -> dict[str, Any
 
 
 def _figures(items: pd.DataFrame) -> dict[str, Entry]:
-    def mean(part: str, whole: str, style: str = ".1%") -> Entry:
+    def rate(part: str, whole: str, style: str = ".1%") -> Entry:
         counted = items[items[whole] > 0]
-        return mean_of(counted[part], style, counted[whole])
+        return mean(counted[part], style, counted[whole])
 
     def majority(part: str, whole: str) -> Entry:
         return share(int((2 * items[part] > items[whole]).sum()), int((items[whole] > 0).sum()))
 
     found = {
-        "naturalness, 1 to 5": mean("score", "scores", ".2f"),
-        "told rightly, by a rater": mean("told", "tellings"),
+        "naturalness, 1 to 5": rate("score", "scores", ".2f"),
+        "told rightly, by a rater": rate("told", "tellings"),
         "told rightly, by a majority": majority("told", "tellings"),
         "labelled rightly, by a majority": majority("labelled", "labels"),
     }
     if (items.attack != "").all():
-        found["changed words restored"] = mean("restored", "changed")
-        found["suggestions that were right"] = mean("suggested rightly", "suggested")
+        found["changed words restored"] = rate("restored", "changed")
+        found["suggestions that were right"] = rate("suggested rightly", "suggested")
     return found
 
 # %% ../../nbs/study/measures.ipynb #c7
@@ -136,11 +127,5 @@ def measures(
     made_up = any("synthetic" in path.name.casefold() for path in paths)
     whose = "Synthetic answers, not those of people" if made_up else "The study"
     title = f"{whose}. Sheets: {len(paths)}; items: {len(items):,}"
-    return Table(
-        title,
-        {
-            name: panel({k: {"figure": v} for k, v in found.items()}, "measure")
-            for name, found in panels.items()
-        },
-        notes,
-    )
+    parts = [Table(name, ["measure", "figure"], [*found.items()]) for name, found in panels.items()]
+    return Table(title, panels=parts, notes=notes)

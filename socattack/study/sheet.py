@@ -22,8 +22,8 @@ from ..api.results import load_run
 from ..data.columns import listing
 from ..errors import InputError, check_count, check_rate
 from ..fingerprint import fingerprint
+from ..lab.tables import attack_title
 from ..records import Record
-from ..reproduce.outcomes import title
 from ..runs.store import read_header
 from ..storage import replacing, sole_writer, write_json, writing
 from ..text import derive_seed
@@ -146,7 +146,7 @@ def make_study(
                 f"The runs have different classes: {listing(classes)}, and {listing(header['classes'])}."
             )
         classes = header["classes"]
-        name = title(header["attack"])
+        name = attack_title(header["attack"])
         name += f" (run {len(by_attack) + 1})" * (name in by_attack)
         attacked = (r for r in run if r.status in ("success", "failure"))
         by_attack[name] = [
