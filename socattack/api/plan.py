@@ -149,7 +149,7 @@ def _first_answers(found: Calibration, data: Survey) -> list[Any]:
 
 
 def _is_unsteady(scorer: Scorer, texts: list[str]) -> bool:
-    if scorer.caller.victim.weights:  # a transformer, which we run without dropout
+    if scorer.rule.kind != "labels":
         return False
     pairs = zip(scorer(texts), scorer(texts, afresh=True), strict=True)
     return any(

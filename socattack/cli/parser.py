@@ -304,7 +304,8 @@ def build_parser() -> ArgumentParser:
     parser = strict(
         prog="socattack",
         description="Find out whether a text classifier survives the way people spell online.",
-        epilog="Exit status: 0 done, 1 a gate was missed or a cell failed, 2 bad input or too little measured, 130 interrupted.",
+        epilog="Exit status: 0 done, 1 a gate was missed or a cell failed, "
+        "2 bad input or too little measured, 130 interrupted.",
     )
     parser.add_argument("--version", action="version", version=f"socattack {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
