@@ -18,7 +18,7 @@ from ..errors import require
 from .reader import Spelt, nearest, sight
 from ..records import Record
 from ..text import apply_edits
-from ..victims.devices import best_device, scoring
+from ..victims.devices import best_device, quickest_products, scoring
 from ..victims.huggingface import batches_by_length
 
 # %% ../../nbs/lab/judge.ipynb #ad19af71
@@ -96,7 +96,7 @@ class Judge:
         lengths = [len(ids) for ids in self.tokenizer(texts)["input_ids"]] if texts else []
         for batch in batches_by_length(lengths, 512):
             inputs = self.tokenizer([texts[at] for at in batch], padding=True, return_tensors="pt")
-            with scoring(self.model):
+            with scoring(self.model), quickest_products(self.model.device):
                 logits = self.model(**inputs.to(self.model.device)).logits
             masked = logits[inputs["input_ids"] == self.tokenizer.mask_token_id]
             yield from zip(batch, masked.softmax(-1).cpu().numpy(), strict=True)

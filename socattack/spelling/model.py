@@ -89,10 +89,10 @@ def harm(word: str, change: Rewrite) -> float:
     if len(old) == 2 and new == old[::-1] and end < len(word):
         return 1
     if start == len(word) and new != "e":
-        return 5
-    if same_sounds:
+        return math.inf
+    if same_sounds and ("h" not in new or "h" in old or new == "ph"):  # "thime" is not "time"
         return 2
-    return 5 if max(len(_consonants(old)), len(_consonants(new))) == 1 else math.inf
+    return 5 if len(old) <= 1 and len(new) <= 1 else math.inf
 
 
 def _bearable(word: str) -> int:
@@ -103,10 +103,11 @@ def _is_legible(word: str, changes: Sequence[Rewrite], attested: bool = False) -
     harms = {change: cost for change in changes if (cost := harm(word, change))}
     if not harms:
         return not is_common(rewritten(word, changes))
+    leeway = attested and len(word) > 3
     core = rewritten(word, harms)  # "godd" is no better for "good" than "god" is
     return (
-        sum(harms.values()) + (len(changes) > len(harms)) <= _bearable(word) + attested
-        and len(harms) <= 1 + (len(word) >= 7)
+        sum(harms.values()) + (len(changes) > len(harms)) <= _bearable(word) + leeway
+        and len(harms) <= 1 + (len(word) >= 9)
         and len(core) >= max(0.7 * len(word), min(len(word), 3))
         and not (is_common(core) or is_common(rewritten(word, changes)))
     )
