@@ -7,25 +7,30 @@ __all__ = ['DEFAULT_ATTACK', 'FRUGAL', 'STAND_INS', 'ATTACKS', 'find_attack']
 
 # %% ../../nbs/attacks/catalog.ipynb #72d61844
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from .charmer import Charmer
 from .recipe import SEARCHES, Attack, Recipe
+from .social import Social
 from .zeroe import Zeroe
-from ..constraints import Constraints
+from ..constraints import Constraints, checked_patterns
 from ..errors import InputError, choose
-from ..transforms.catalog import PAPER, TRANSFORMS
+from ..transforms.catalog import BY_LEVEL, PAPER, TRANSFORMS
+from ..transforms.everyday import everyday_from
 from ..usercode import load_object, split_reference
 
 # %% ../../nbs/attacks/catalog.ipynb #92365f7b
 DEFAULT_ATTACK = "frugal"
 FRUGAL = Attack([*PAPER, "anywhere"], "frugal", "readable", "frugal")
+_NOT_THE_PAPERS = ("typo", "anywhere", *BY_LEVEL)
 _OURS: list[Recipe] = [
+    Social(),
     FRUGAL,
     *(Attack(search=name, name=name) for name in SEARCHES if name != "frugal"),
     Attack("typo", name="paper-typos"),
-    *(Attack(name, name=f"only-{name}") for name in TRANSFORMS if name not in ("typo", "anywhere")),
+    *(Attack(name, name=f"only-{name}") for name in TRANSFORMS if name not in _NOT_THE_PAPERS),
     Charmer("charmer", slots=20),
     Charmer("charmer-fast", slots=1),
     Zeroe(),
@@ -89,19 +94,39 @@ def _from_object(attack: Any) -> Recipe:
         return Baseline("textattack", attack)
     return Baseline(attack.__name__, build(attack.__name__, attack.build))
 
-# %% ../../nbs/attacks/catalog.ipynb #d304fb6f
-def find_attack(
-    attack: Any, constraints: str | Constraints | None = None, neighbors: Path | None = None
-) -> Recipe:
-    "The recipe that `attack` stands for."
+# %% ../../nbs/attacks/catalog.ipynb #b736427d
+def _named(attack: Any) -> Any:
+    "A recipe, the name of a baseline that is yet to be built, or the user's own object."
     if reference := split_reference(attack):
         attack = load_object(*reference)
+    if isinstance(attack, str | Path) and str(attack).lower().endswith(".json"):
+        return Social(first=everyday_from(attack))
     if isinstance(attack, str) and attack.lower().startswith("textattack:"):
-        attack = attack.partition(":")[2].lower()
-    elif isinstance(attack, str):
-        attack = choose(attack, ATTACKS, "attack")
-    if constraints is None:
-        return _baseline(attack, neighbors) if isinstance(attack, str) else _from_object(attack)
+        return attack.partition(":")[2].lower()
+    return choose(attack, ATTACKS, "attack") if isinstance(attack, str) else attack
+
+
+def find_attack(
+    attack: Any,
+    constraints: str | Constraints | None = None,
+    neighbors: Path | None = None,
+    level: str | None = None,  # the highest that `social` may use
+    protect: str | Iterable[str] | None = (),  # regular expressions for what is never edited
+) -> Recipe:
+    "The recipe that `attack` stands for."
+    attack, patterns = _named(attack), checked_patterns(protect)
+    if level is not None and not isinstance(attack, Social):
+        raise InputError("--level is for the social attack. No other has levels.")
     if not isinstance(attack, Attack):
-        raise InputError("--constraints is for our own attacks. A baseline keeps its own.")
-    return Attack(attack.transforms, attack.search, constraints, attack.name)
+        if constraints is not None or patterns:
+            flag = "--protect" if patterns else "--constraints"
+            raise InputError(f"{flag} is for our own attacks. A baseline keeps its own limits.")
+        return _baseline(attack, neighbors) if isinstance(attack, str) else _from_object(attack)
+    patterns = (*attack.protect, *patterns)
+    if isinstance(attack, Social) and (level, constraints) != (None, None):
+        highest = attack.level if level is None else level
+        attack = Social(highest, constraints, attack.transforms[0])
+    elif constraints is not None:
+        attack = Attack(attack.transforms, attack.search, constraints, attack.name)
+    found: Attack = attack.protecting(patterns)
+    return found

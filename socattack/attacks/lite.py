@@ -20,7 +20,7 @@ from .baselines import Baseline, build, textattack
 from ..errors import InputError, require
 from ..fingerprint import fingerprint
 from ..text import tagged_words
-from ..victims.devices import OneDnnProducts, best_device, scoring
+from ..victims.devices import best_device, quickest_products, scoring
 
 # %% ../../nbs/attacks/lite.ipynb #aa9d5f85
 def read_neighbors(path: Path) -> dict[str, list[str]]:
@@ -77,7 +77,7 @@ def _embedded(texts: list[str]) -> dict[str, Any]:
     if new := [text for text, vector in found.items() if vector is None]:
         model, tokenizer = _minilm()
         inputs = tokenizer(new, padding=True, truncation=True, return_tensors="pt")
-        with scoring(model), OneDnnProducts():
+        with scoring(model), quickest_products(model.device):
             tokens = model(**inputs.to(model.device)).last_hidden_state
         sums = (tokens * inputs["attention_mask"][..., None]).sum(dim=1).cpu()
         found |= dict(zip(new, sums, strict=True))

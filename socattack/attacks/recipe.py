@@ -8,9 +8,11 @@ __all__ = ['Oracle', 'SEARCHES', 'Recipe', 'SteppingRecipe', 'BlockingRecipe', '
 # %% ../../nbs/attacks/recipe.ipynb #e8a5aa5f
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
-from ..constraints import CONSTRAINTS, Constraints
+from ..constraints import CONSTRAINTS, Constraints, checked_patterns, matched_spans, outside
 from ..errors import InputError, choose
 from ..fingerprint import fingerprint
 from ..search.classic import Beam, RankedBeam
@@ -27,6 +29,8 @@ class Recipe(ABC):
     "What every attack has."
 
     name: str
+    level: str | None = None  # the highest level of spelling, for an attack that has levels
+    protect: tuple[str, ...] = ()  # regular expressions for what is never edited
 
     @abstractmethod
     def allows(self, text: str, edits: Edits) -> bool:
@@ -82,6 +86,7 @@ class Attack(SteppingRecipe):
     search: Search
     constraints: Constraints
     name: str
+    task_type = Task
 
     def __init__(
         self,
@@ -103,9 +108,25 @@ class Attack(SteppingRecipe):
         if not callable(self.search) or isinstance(self.search, type):
             raise InputError(f"search must be a name or a generator function, not {search!r}.")
 
-    def steps(self, case: Case) -> Steps:
+    def protecting(self, protect: str | Iterable[str] | None) -> Self:
+        "The same attack, which leaves alone whatever the regular expressions match."
+        attack = copy(self)
+        if patterns := checked_patterns(protect):  # or else the fingerprint stays as it is
+            attack.protect = patterns
+        return attack
+
+    def task(self, case: Case) -> Task:
+        "What the search is handed for one row."
         known = {name: getattr(case, name) for name in Case.__dataclass_fields__}
-        return self.search(Task(**known, transforms=self.transforms, constraints=self.constraints))
+        return self.task_type(
+            **known, transforms=self.transforms, constraints=self.constraints,
+            protected=matched_spans(case.text, self.protect),
+        )  # fmt: skip
+
+    def steps(self, case: Case) -> Steps:
+        return self.search(self.task(case))
 
     def allows(self, text: str, edits: Edits) -> bool:
-        return all(edit.kind != PROBE for edit in edits) and self.constraints.allow(text, edits)
+        free = outside(edits, matched_spans(text, self.protect))
+        real = [edit for edit in free if edit.kind != PROBE]
+        return len(real) == len(edits) and self.constraints.allow(text, edits)

@@ -6,34 +6,54 @@
 __all__ = ['RATE', 'respellings', 'respelt', 'perturb']
 
 # %% ../../nbs/attacks/respelling.ipynb #7f9346dc
+import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import overload
 
-from ..constraints import Constraints
+from ..constraints import Constraints, matched_spans, outside
 from ..errors import InputError, check_rate, texts_in
 from ..records import checked_row
-from ..text import Edit, apply_edits, derive_seed
-from ..transforms.catalog import PAPER, spell
+from ..text import Edit, Word, apply_edits, derive_seed
+from ..transforms.catalog import PAPER, drawn, spell
+from ..transforms.letters import Spelling, Transform
 
-# %% ../../nbs/attacks/respelling.ipynb #80b74f40
+# %% ../../nbs/attacks/respelling.ipynb #6bf69917
 RATE = 0.2
 
 
-def respellings(text: str, rate: float, seed: int) -> list[Edit]:
+def _papers(word: Word, rng: random.Random) -> Spelling | None:
+    kinds = (spell(word, [transform]) for transform in rng.sample(PAPER, len(PAPER)))
+    spellings = next(filter(None, kinds), None)
+    return rng.choice(spellings) if spellings else None
+
+
+def respellings(
+    text: str,
+    rate: float,
+    seed: int,
+    transforms: Sequence[Transform] | None = None,  # levels to draw from, and not the paper's kinds
+    protect: Iterable[str] = (),  # regular expressions for what is never edited
+) -> list[Edit]:
     "Edits that respell about `rate` of the editable words of `text`."
     edits = []
-    for word in Constraints().words(text, seed):
+    for word in outside(Constraints().words(text, seed), matched_spans(text, protect)):
         if (rng := word.rng("respelt")).random() < rate:
-            kinds = (spell(word, [transform]) for transform in rng.sample(PAPER, len(PAPER)))
-            if spellings := next(filter(None, kinds), None):
-                edits.append(Edit(word.start, word.end, word.text, *rng.choice(spellings)))
+            spelling = _papers(word, rng) if transforms is None else drawn(word, transforms)
+            if spelling:
+                edits.append(Edit(word.start, word.end, word.text, *spelling))
     return edits
 
 
-def respelt(text: str, rate: float, seed: int) -> str:
+def respelt(
+    text: str,
+    rate: float,
+    seed: int,
+    transforms: Sequence[Transform] | None = None,
+    protect: Iterable[str] = (),
+) -> str:
     "`text` with those edits made."
-    return apply_edits(text, respellings(text, rate, seed))
+    return apply_edits(text, respellings(text, rate, seed, transforms, protect))
 
 # %% ../../nbs/attacks/respelling.ipynb #4ca2a8d9
 @overload
