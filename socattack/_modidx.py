@@ -1813,6 +1813,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                              'socattack/victims/huggingface.py'),
                                                'socattack.victims.huggingface.TransformerVictim.__init__': ( 'victims/huggingface.html#transformervictim.__init__',
                                                                                                              'socattack/victims/huggingface.py'),
+                                               'socattack.victims.huggingface.TransformerVictim._logits': ( 'victims/huggingface.html#transformervictim._logits',
+                                                                                                            'socattack/victims/huggingface.py'),
                                                'socattack.victims.huggingface.TransformerVictim.fingerprint': ( 'victims/huggingface.html#transformervictim.fingerprint',
                                                                                                                 'socattack/victims/huggingface.py'),
                                                'socattack.victims.huggingface.TransformerVictim.forward': ( 'victims/huggingface.html#transformervictim.forward',

@@ -214,6 +214,7 @@ CASES = {
     "encoder, with shared layers": lambda: pair("albert"),
     "encoder, with no mask": lambda: pair("fnet", mask=False),
     "encoder that reads its last token": lambda: pair("xlnet", side="left"),
+    "encoder that pads by itself": lambda: pair("longformer", {"attention_window": 4}),
     "decoder, padded on the left": lambda: pair("gpt2", side="left", marks=False),
     "decoder, with another pad id": lambda: pair("gpt2", pad="[END]", marks=False),
     "decoder, with no pad id": lambda: pair("gpt2", {"pad_token_id": None}, marks=False),

@@ -10,6 +10,7 @@ __all__ = ['batches_by_length', 'distinct_batches', 'positions_of', 'window_of',
 import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -141,6 +142,16 @@ class TransformerVictim(Victim):
 
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
         batching, last = self.shortcuts
+        with suppress(Exception):  # a model may need all tokens at some lengths only
+            if last:
+                return self._logits(texts, batching, last)
+        logits = self._logits(texts, batching, [])
+        self.shortcuts = batching, []
+        return logits
+
+    def _logits(
+        self, texts: list[str], batching: Batching, last: list[torch.nn.Module]
+    ) -> NDArray[np.float32]:
         tokens, waste = (1024, 16) if self.device == "cpu" else (32_768, 4096)
         tokens, waste = tokens * (batching != "alone"), waste * (batching == "padded")
         with scoring(self.model), first_token_only(last), quickest_products(self.device):
