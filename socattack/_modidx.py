@@ -1060,6 +1060,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'socattack.lab.verdicts.Verdict.margin': ( 'lab/verdicts.html#verdict.margin',
                                                                                    'socattack/lab/verdicts.py'),
                                         'socattack.lab.verdicts._judged': ('lab/verdicts.html#_judged', 'socattack/lab/verdicts.py'),
+                                        'socattack.lab.verdicts._tally': ('lab/verdicts.html#_tally', 'socattack/lab/verdicts.py'),
                                         'socattack.lab.verdicts.answer': ('lab/verdicts.html#answer', 'socattack/lab/verdicts.py'),
                                         'socattack.lab.verdicts.bounds': ('lab/verdicts.html#bounds', 'socattack/lab/verdicts.py'),
                                         'socattack.lab.verdicts.verdicts': ('lab/verdicts.html#verdicts', 'socattack/lab/verdicts.py')},

@@ -242,5 +242,6 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
         for says, goal, measure, names in rows:
             own = [cells[name] for name in names.split()]
             other = own[0].recipe.get("published", DEFAULT_MODEL) != DEFAULT_MODEL
+            other |= names == timed and own[0].rows is not None
             claims.append(Claim(section, says, [Check(measure, own, goal, stand_in=other)]))
     return claims

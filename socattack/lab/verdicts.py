@@ -77,16 +77,16 @@ def _judged(check: Check, results: Results, unlimited: bool) -> Verdict:
     figure = results.figure(check.measure, *check.cells)
     if not isinstance(figure, Estimate):
         return Verdict(NOT_RUN, "" if figure == NOT_RUN else figure, check, "")
-    found, doubt = answer(figure, check.goal), figure.caveat
-    if not doubt and (check.stand_in or any(cell.attack in STAND_INS for cell in check.cells)):
-        doubt = "a stand-in"
-    if not doubt and found != OPEN and unlimited:
-        unbounded = results.figure(check.measure, *check.cells, generous=True)
-        doubt = "" if answer(unbounded, check.goal) == found else "the budget decides it"
+    found, doubts = answer(figure, check.goal), [figure.caveat] if figure.caveat else []
+    if check.stand_in or any(cell.attack in STAND_INS for cell in check.cells):
+        doubts.append("a stand-in")
     if found == OPEN:
-        return Verdict(OPEN, doubt or "the interval cannot decide", check, figure)
-    if doubt:
-        return Verdict(OPEN, f"{doubt}; as measured, it {found}", check, figure)
+        return Verdict(OPEN, ", ".join([*doubts, "the interval cannot decide"]), check, figure)
+    unbounded = results.figure(check.measure, *check.cells, generous=True) if unlimited else figure
+    if answer(unbounded, check.goal) != found:
+        doubts.append("the budget decides it")
+    if doubts:
+        return Verdict(OPEN, f"{', '.join(doubts)}; as measured, it {found}", check, figure)
     return Verdict(found, "", check, figure)
 
 
@@ -113,20 +113,25 @@ class Claim:
         return worst, counts
 
 
+def _tally(counts: Counter[str]) -> str:
+    words = {HOLDS: "held", FAILS: "failed", OPEN: "open", NOT_RUN: "not run"}
+    return ", ".join(f"{counts[one]} {word}" for one, word in words.items() if counts[one])
+
+
 def verdicts(title: str, claims: Sequence[Claim], results: Results) -> Table:
     "Each claim, with its verdict and the figure that settles it."
     rows = {}
     for claim in claims:
         found, counts = claim.verdict(results)
-        tally = ", ".join(f"{answer}: {count}" for answer, count in sorted(counts.items()))
-        why = "; ".join(filter(None, [found.why, f"of its checks, {tally}" * (counts.total() > 1)]))
         row = {"verdict": found.answer, "our figure": found.figure, "holds if": found.check.goal}
-        rows[claim.section, claim.says] = row | {"why": why}
-        if found.check.what and found.figure:
-            rows[claim.section, claim.says]["measured"] = found.check.what
+        rows[claim.section, claim.says] = row
+        if found.check.what:
+            row["measured"] = found.check.what if found.figure else ""
+            row["checks"] = _tally(counts)
+        row["why"] = found.why
     total = Counter(str(row["verdict"]) for row in rows.values())
     notes = [
-        f"Verdicts: {', '.join(f'{total[one]} “{one}”' for one in (HOLDS, FAILS, OPEN, NOT_RUN))}.",
+        f"Claims: {_tally(total)}.",
         "A check holds if its whole 95% interval (in brackets) meets the goal, and does not hold if none of it does. "
         "A claim needs all of its checks, and the figure shown is that of the check that settles it.",
     ]
