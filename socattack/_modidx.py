@@ -317,6 +317,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'socattack/attacks/social.py'),
                                           'socattack.attacks.social.Social.allows': ( 'attacks/social.html#social.allows',
                                                                                       'socattack/attacks/social.py'),
+                                          'socattack.attacks.social.Social.given': ( 'attacks/social.html#social.given',
+                                                                                     'socattack/attacks/social.py'),
                                           'socattack.attacks.social.Social.kinds': ( 'attacks/social.html#social.kinds',
                                                                                      'socattack/attacks/social.py')},
             'socattack.attacks.zeroe': { 'socattack.attacks.zeroe.Zeroe': ('attacks/zeroe.html#zeroe', 'socattack/attacks/zeroe.py'),

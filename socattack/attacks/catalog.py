@@ -125,7 +125,8 @@ def find_attack(
     patterns = (*attack.protect, *patterns)
     if isinstance(attack, Social) and (level, constraints) != (None, None):
         highest = attack.level if level is None else level
-        attack = Social(highest, constraints, attack.transforms[0])
+        limits = attack.given if constraints is None else constraints
+        attack = Social(highest, limits, attack.transforms[0])
     elif constraints is not None:
         attack = Attack(attack.transforms, attack.search, constraints, attack.name)
     found: Attack = attack.protecting(patterns)

@@ -21,12 +21,14 @@ from ..transforms.letters import Spelling, Transform
 from ..transforms.tricks import glued, is_trick
 
 # %% ../../nbs/attacks/social.ipynb #7bdfa04e
+_OWN = Constraints(max_distance=10_000)
+
+
 @dataclass(init=False)
 class Social(Attack):
     "The spellings that people write, up to a level."
 
     level: str
-    tricks: bool
     task_type = LevelTask
 
     def __init__(
@@ -36,16 +38,20 @@ class Social(Attack):
         first: Transform = everyday,  # the everyday level, which may be fitted on your own pairs
     ) -> None:
         self.level = choose(str(level), {name: name for name in LEVELS}, "level")
-        self.tricks = self.level == "evasive" and constraints is None
         levels = (first, evasive) if self.level == "evasive" else (first,)
-        limits = Constraints(max_distance=10_000) if constraints is None else constraints
-        super().__init__(levels, ByLevel(tricks=self.tricks), limits, "social")
+        limits = _OWN if constraints is None else constraints
+        super().__init__(levels, ByLevel(tricks=limits is _OWN), limits, "social")
+
+    @property
+    def given(self) -> Constraints | None:
+        "The constraints that stand in place of the attack's own, if any do."
+        return None if self.search == ByLevel() else self.constraints
 
     @property
     def kinds(self) -> list[str]:
         "The kinds of edit that this attack can make."
         levels = LEVELS[: LEVELS.index(self.level) + 1]
-        unused = {"mask"} if self.tricks else {"mask", *WHOLE_TEXT}
+        unused = {"mask", *WHOLE_TEXT} if self.given else {"mask"}
         return [kind for kind in MEANINGS if level_of(kind) in levels and kind not in unused]
 
     def _makes(self, edit: Edit, word: Word, text: str, spans: Spans) -> bool:
