@@ -161,6 +161,23 @@ def test_each_repeat_command_runs(cli):
         assert list(sa.load_run(name)) == list(sa.load_run(f"new/{name}"))
 
 
+@pytest.mark.parametrize(
+    ("attack", "method", "rounds"),
+    [
+        ("social", "consistency", "social"),
+        ("paper", "consistency", "frugal"),
+        ("social", "paper", "paper"),
+    ],
+)
+def test_training_follows_social(attack, method, rounds, monkeypatch):
+    levels, respelt = [], hardening.respelt
+    monkeypatch.setattr(hardening, "respelt", lambda *a: levels.append(len(a) > 3) or respelt(*a))
+    model = bag_of_words([label for _, label in ROWS])
+    sa.harden(model, ROWS, out="new", attack=attack, method=method, **QUICK | {"epochs": 1})
+    assert read_header(Path("new/rounds/1"))["attack"] == rounds
+    assert set(levels) == {"social": {True}, "frugal": {False}, "paper": set()}[rounds]
+
+
 def outcomes(**classes):
     """For each class, its rows and how many are right as written and under attack."""
     return [
@@ -213,7 +230,8 @@ def test_a_hardening_that_the_release_left_half_done_resumes():
     options = {"limit": 16, "batch_size": 16, "budget": 5, "test_limit": 4, "epochs": 2}
     first_round = Path("new/rounds/1/results.jsonl").read_text()
     rows = released / "unfinished/hardening-rows.csv"
-    done = sa.harden(released / "cnn", rows, out="new", attack="frugal", **options)
+    done = sa.harden(released / "cnn", rows, out="new", **options)
+    assert done.summary()["settings"]["attack"] == "frugal"
     assert Path("new/rounds/1/results.jsonl").read_text() == first_round
     assert done.summary()["verdict"] == "too few rows to tell" and len(done.after) == 4
 

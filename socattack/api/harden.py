@@ -19,6 +19,7 @@ from .results import Run
 from .retraining import Retraining, audit_given, train_copy
 from .settings import Names, Settings, plain
 from ..attacks.catalog import DEFAULT_ATTACK
+from ..attacks.social import Social
 from ..data.columns import listing
 from ..data.labels import LabelMap
 from ..defenses.defended import defend, replayed
@@ -32,7 +33,7 @@ from ..runs.measures import summarise
 from ..runs.store import REPORT
 from ..storage import check_same, replacing, sole_writer, write_json, writing
 from ..training.checkpoints import Checkpoint
-from ..training.hardening import METHODS
+from ..training.hardening import METHODS, method_against
 from ..training.train import check_pace
 from ..victims.base import Victim
 from ..victims.huggingface import TransformerVictim
@@ -73,6 +74,7 @@ def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]
     "What a reader must know to take the figures rightly."
     held = Counter(label for _, label in job.division.held)
     lopsided = max(held.values()) > 0.75 * held.total() and not job.division.positive
+    trained_on = getattr(job.method.attack, "name", job.method.attack)
     notes = {
         f"A scikit-learn model cannot be trained further, so this one was refitted from nothing on "
         f"{len(job.division.train):,} rows. Whatever the original learnt from other rows is gone.": refitted,
@@ -81,13 +83,19 @@ def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]
         "Before is your model with no defense, and after is the new one behind the defense, which "
         "must be deployed with it. The defense alone may give the same gain.": job.victim is not job.given,
         f"The model was judged by {how['attack']}, the attack that it was trained against. Audit it "
-        "with another --attack too.": how["attack"] == METHODS[how["method"]].attack,
+        "with another --attack too.": how["attack"] == trained_on,
         "Most held-out rows are of one class. If this is a filter, name the class to be caught with "
         "--positive, so that more of its rows are held out and its recall decides.": lopsided,
     }  # fmt: skip
     return [note for note, applies in notes.items() if applies]
 
 # %% ../../nbs/api/harden.ipynb #4c8d47e3
+def _usual_attack(out: Path) -> str:
+    if not (out / HARDENING).is_file():
+        return DEFAULT_ATTACK
+    return str(json.loads((out / HARDENING).read_text("utf-8"))["attack"])
+
+
 def _claim(out: Path, settings: Mapping[str, Any]) -> None:
     if (out / "card.json").exists():
         raise InputError(f"{out} holds a finished model. Use another --out.")
@@ -171,7 +179,7 @@ def harden(
     batch_size: int = 32,
     test: Any = None,  # labelled rows to be judged on
     test_limit: int = 200,  # the most held-out rows to use
-    attack: Any = DEFAULT_ATTACK,  # the one that judges
+    attack: Any = None,  # the one that judges: social, or the one that `out` was begun with
     budget: int = 100,  # its queries for each row
     seed: int = 0,
     split: str | None = None,
@@ -185,6 +193,7 @@ def harden(
     progress: bool | None = None,
 ) -> Hardening:
     "Train a copy of `model` against online spelling, and report the gain and its cost."
+    attack = _usual_attack(Path(out).expanduser()) if attack is None else attack
     settings = Settings.among(arguments := dict(locals()))
     check_pace(learning_rate, epochs=epochs, test_limit=test_limit)
     method, out = one_of(method, METHODS, "method"), Path(out).expanduser()
@@ -200,9 +209,12 @@ def harden(
         "method": method, "defense": kind, "positive": ",".join(division.positive) or None, "limit": limit,
         "epochs": epochs, "batch_size": batch_size, "seed": seed, "attack": recipe.name, "budget": budget,
         "learning_rate": learning_rate or (1e-3 if isinstance(bare, WordVictim) else 5e-5),
+        "attack fingerprint": recipe.fingerprint() if isinstance(recipe, Social) else None,
         "model fingerprint": victim.fingerprint(), "data fingerprint": fingerprint([division.train, division.held]),
     }  # fmt: skip
     with sole_writer(out), writing(out):
         _claim(out, how)
-        job = Retraining(settings, given, victim, division, out, progress)
+        job = Retraining(
+            settings, given, victim, method_against(method, recipe), division, out, progress
+        )
         return _carry_out(job, how, _again(arguments, settings))

@@ -9,7 +9,6 @@ __all__ = ['HELD_OUT', 'Retraining', 'audit_given', 'train_copy']
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from ..report.wording import swap_warning
 from ..runs.store import HEADER
 from ..training.checkpoints import Checkpoint
 from ..training.examples import Examples
-from ..training.hardening import METHODS, Augmentation, fine_tune, refit
+from ..training.hardening import Augmentation, Method, fine_tune, refit
 from ..training.learners import learner_from
 from ..victims.base import Victim
 from ..victims.huggingface import TransformerVictim
@@ -45,6 +44,7 @@ class Retraining:
     settings: Settings  # as the user gave them
     given: Victim
     victim: Victim  # the same, behind the defense if one was asked for
+    method: Method
     division: Division
     out: Path
     progress: bool | None
@@ -65,10 +65,8 @@ class Retraining:
         discard_stale(folder := self.out / name, ready)
         return carry_out(ready, folder, None, None, self.progress)
 
-    def examples(
-        self, method: str, number: int, model: Victim, rows: Examples
-    ) -> Mapping[str, str]:
-        name, how = f"rounds/{number + 1}", METHODS[method]
+    def examples(self, number: int, model: Victim, rows: Examples) -> Mapping[str, str]:
+        name, how = f"rounds/{number + 1}", self.method
         if not (self.out / name / HEADER).exists() or len(run := Run(self.out / name)) < len(rows):
             settings = Settings().changed(
                 attack=how.attack, budget=how.budget, seed=self.settings.search.seed + number
@@ -101,7 +99,7 @@ def train_copy(job: Retraining, how: Mapping[str, Any], checkpoint: Checkpoint) 
         job.division.train,
     )
     augmentation = Augmentation(
-        METHODS[how["method"]], rows[: how["limit"]], partial(job.examples, how["method"]),
+        job.method, rows[: how["limit"]], job.examples,
         defense.transform if defense else list, how["epochs"], how["seed"],
     )  # fmt: skip
     if isinstance(original, SklearnVictim):
