@@ -59,6 +59,7 @@ class Record:
     lowest_score: float | None = None  # the least that the attack brought it to
     unreadable: str | None = None  # an answer that was no class, unless the attack succeeded
     unsteady: bool = False  # whether the model took back an answer that was a success
+    level: str | None = None  # of the spellings that a success of `social` needed
 
     def to_dict(self) -> dict[str, Any]:
         "The record as plain JSON values."

@@ -12,7 +12,7 @@ import shutil
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from typing import Any
 from .plan import Plan, check_resumable, plan
 from .results import Run
 from .settings import Names, Settings
-from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
 from ..data.labels import LabelMap
 from ..engine.driver import drive
@@ -46,6 +45,10 @@ def plan_audit(given: Mapping[str, Any]) -> Plan:
         if gates.stop_when_decided:
             raise InputError("--stop-when-decided takes a few rows at a time, and no cluster.")
         check_installed("distributed", "dask")
+    out = given["out"] and Path(given["out"]).expanduser()
+    begun = read_header(out)["settings"]["attack"] if out and (out / HEADER).exists() else None
+    if given["attack"] is None and begun == "frugal":
+        given = {**given, "attack": "frugal"}  # it may have been the default when the run was begun
     return plan(Settings.among(given), gates)
 
 
@@ -151,7 +154,9 @@ def audit(
     data: Any = None,  # a path, a data set's name, a DataFrame, a Dataset or a list
     *,
     out: str | Path | None = None,  # the run's folder; a temporary one if not given
-    attack: Any = DEFAULT_ATTACK,  # a name, `file.py:name`, an `Attack` or a TextAttack recipe
+    attack: Any = None,  # "social" by default; a name, `file.py:name`, an `Attack` or a recipe
+    level: str | None = None,  # "everyday" keeps `social` from evasive spellings
+    protect: str | Sequence[str] | None = None,  # regular expressions for what is never edited
     constraints: str | Constraints | None = None,  # in place of the attack's own
     neighbors: str | Path | None = None,  # the table of the two stand-in attacks
     budget: int = 1000,  # queries for each row

@@ -27,7 +27,8 @@ def _attack_of(run: Run) -> dict[str, Any]:
     return {
         "attack": header["attack"], "target": header["target"],
         "use of scores": "none" if header["labels_only"] else "full",
-        **{name: settings.get(name) for name in ("budget", "constraints", "level", "protect")},
+        "level": header.get("level"),
+        **{name: settings.get(name) for name in ("budget", "constraints", "protect")},
     }  # fmt: skip
 
 

@@ -7,13 +7,12 @@ __all__ = ['widgets', 'Draft', 'Panel', 'explore']
 
 # %% ../../nbs/api/explore.ipynb #d85dfb41
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .calibrate import calibrate
 from .settings import Settings
 from .single import attack_row
-from ..attacks.catalog import DEFAULT_ATTACK
 from ..attacks.recipe import Attack
 from ..constraints import Constraints
 from ..engine.decision import Prediction
@@ -22,13 +21,15 @@ from ..engine.scorer import Caller, Refusal, describe
 from ..errors import InputError, ModelError, require
 from ..records import Row
 from ..report.highlight import printable, render
-from ..search.core import Edits, Task
+from ..search.core import Case, Edits
 from ..text import Edit, Word, apply_edits, derive_seed
+from ..transforms.kinds import level_of
 
 widgets = require("ipywidgets", "explore")
 
 # %% ../../nbs/api/explore.ipynb #f3ce9eae
 _LONGEST = 2000  # characters, since every word is probed at each change of the text
+_MOST = 60  # spellings of a word, at each level
 
 
 class Draft:
@@ -46,10 +47,8 @@ class Draft:
         start, victim = self.goal.score(self.original), caller.victim
         seed = derive_seed(settings.search.seed, text)
         ours = recipe if isinstance(recipe := settings.search.recipe(), Attack) else Attack()
-        self.task = Task(
-            text, start, victim.visible(text), seed, unknown=victim.unknown,
-            transforms=ours.transforms, constraints=ours.constraints,
-        )  # fmt: skip
+        self.task = ours.task(Case(text, start, victim.visible(text), seed, unknown=victim.unknown))
+        self.levels = ours.level is not None
         probed = self.predict([self.task.probe(word) for word in self.task.words])
         falls = (start.margin - self.goal.score(prediction).margin for prediction in probed)
         self.importance = dict(zip(self.task.words, falls, strict=True))
@@ -60,16 +59,26 @@ class Draft:
             raise ModelError(refusals[0].reason)
         return [answer for answer in answers if isinstance(answer, Prediction)]
 
+    def _level(self, edit: Edit) -> str:
+        return f"{level_of(edit.kind)}, " if self.levels else ""
+
     def options(self, word: Word) -> list[tuple[str, Edit | None]]:
         "Each spelling of `word` with what it would do, the most harmful first."
-        others = tuple(edit for edit in self.chosen.values() if edit.start != word.start)
-        edits = [edit for edit in self.task.edits(word) if self.task.fits((edit,))]
+        others = tuple(edit for start, edit in self.chosen.items() if start != word.start)
+        offered = [edit for edit in self.task.edits(word) if self.task.fits((*others, edit))]
+        edits = [
+            edit
+            for level in dict.fromkeys(map(self._level, offered))
+            for edit in [one for one in offered if self._level(one) == level][:_MOST]
+        ]
         tried = zip(edits, self.predict([(*others, edit) for edit in edits]), strict=True)
         options: list[tuple[str, Edit | None]] = [(printable(f"{word.text} (as written)"), None)]
         for edit, prediction in sorted(tried, key=lambda pair: self.goal.score(pair[1]).margin):
             left = self.goal.confidence(prediction)
             effect = prediction.label if left is None else f"{left:.1%} {self.goal.label}"
-            options.append((printable(f"{edit.replacement} ({edit.kind}): {effect}"), edit))
+            options.append(
+                (printable(f"{edit.replacement} ({self._level(edit)}{edit.kind}): {effect}"), edit)
+            )
         return options
 
     def html(self) -> str:
@@ -166,7 +175,9 @@ def explore(
     model: Any = None,  # as for `audit`, which also explains the keywords
     text: str = "a charming journey with a warm heart",
     *,
-    attack: Any = DEFAULT_ATTACK,
+    attack: Any = None,
+    level: str | None = None,
+    protect: str | Sequence[str] | None = None,
     constraints: str | Constraints | None = None,
     budget: int = 1000,
     seed: int = 0,

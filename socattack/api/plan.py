@@ -19,8 +19,9 @@ from .calibrate import Calibration, calibrate
 from .precision import choose_copy, sample_rows
 from .settings import Settings, command_for, plain
 from ..attacks.catalog import STAND_INS
-from ..attacks.recipe import Recipe
+from ..attacks.recipe import Attack, Recipe
 from ..data.survey import Survey, survey
+from ..defenses.normalizer import Normalizer
 from ..engine.attempt import Engine
 from ..engine.decision import DecisionRule, Prediction, folded
 from ..engine.scorer import Caller, Scorer
@@ -32,6 +33,7 @@ from ..runs.store import read_header, read_records
 from ..storage import check_same
 from ..text import Edit
 from ..transforms.kinds import MEANINGS
+from ..victims.base import Victim
 from ..victims.load import file_digest
 
 # %% ../../nbs/api/plan.ipynb #e804a466
@@ -130,6 +132,17 @@ def _check_gates(gates: Gates, found: Calibration) -> list[str]:
     )
 
 
+def _check_defense(victim: Victim, recipe: Recipe) -> list[str]:
+    steps = [step for _, step in getattr(getattr(victim, "pipeline", None), "steps", ())]
+    normalized = any(isinstance(step, Normalizer) for step in (victim.defense, *steps))
+    blind = isinstance(recipe, Attack) and (recipe.constraints.readable or not recipe.level)
+    warning = (
+        f"With these settings, {recipe.name} writes mostly spellings that our normalizer was built "
+        "to undo, so the figures flatter it. Audit with --attack social and no --constraints."
+    )
+    return [warning] if normalized and blind else []
+
+
 def _earlier_edits(start_from: Any) -> dict[str, tuple[Edit, ...]]:
     if start_from is None:
         return {}
@@ -174,7 +187,7 @@ def _answers_header(found: Calibration, texts: list[str]) -> dict[str, Any]:
 
 def _kinds(recipe: Recipe) -> list[str]:
     names = (getattr(one, "__name__", "") for one in getattr(recipe, "transforms", ()))
-    return [name for name in names if name in MEANINGS]
+    return [name for name in getattr(recipe, "kinds", names) if name in MEANINGS]
 
 
 def _versions() -> dict[str, str]:
@@ -192,12 +205,13 @@ def plan(settings: Settings, gates: Gates | None = None) -> Plan:
     model = victim.fingerprint()
     caller = Caller(victim, settings.victim.batch_size)
     found = calibrate(caller, settings.answers, data.texts, data.labels, data.source.classes)
-    warnings = _check_gates(gates, found)
+    warnings = [*_check_gates(gates, found), *_check_defense(victim, recipe)]
     copy, note = choose_copy(found.scorer, settings.victim.precision, data.texts, data.size)
     precision = "fast" if copy else "exact"
     header = {
         "model": victim.name, "data": data.source.name, "rows": data.size, "device": victim.device,
         "attack": recipe.name, "stand_in": recipe.name in STAND_INS, "kinds": _kinds(recipe),
+        "level": recipe.level,
         "attacked": "positive" if gates.positive_only else "all", "precision": precision,
         "first_answers": _first_answers(found, data), **_answers_header(found, data.texts),
         "notes": [line for line in (found.note, note) if line], "warnings": warnings,

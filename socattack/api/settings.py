@@ -107,8 +107,10 @@ class AnswerSettings:
 class SearchSettings:
     "The attack, and what it may spend."
 
-    attack: Any = DEFAULT_ATTACK
+    attack: Any = None
     constraints: str | Constraints | None = None
+    level: str | None = None
+    protect: str | Sequence[str] | None = None
     neighbors: str | Path | None = None
     budget: int = 1000
     seed: int = 0
@@ -117,13 +119,15 @@ class SearchSettings:
     def __post_init__(self) -> None:
         check_count("budget", self.budget)
         check_count("seed", self.seed, least=0)
+        if self.attack is None:  # the named sets of constraints were made for frugal
+            social = self.constraints is None or self.level is not None
+            object.__setattr__(self, "attack", DEFAULT_ATTACK if social else "frugal")
 
     def recipe(self) -> Recipe:
         folder = data_folder()
         neighbors = self.neighbors or (folder and folder / "counterfitted_neighbors.json.gz")
-        return find_attack(
-            self.attack, self.constraints, Path(neighbors).expanduser() if neighbors else None
-        )
+        table = Path(neighbors).expanduser() if neighbors else None
+        return find_attack(self.attack, self.constraints, table, self.level, self.protect)
 
 # %% ../../nbs/api/settings.ipynb #70842c64
 @dataclass(frozen=True)
@@ -138,8 +142,8 @@ class Settings:
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
         "The settings among a function's arguments or a command's flags. `None` means the default."
-        names = cls().flat()
-        return cls().changed(**{n: values[n] for n in names if values.get(n) is not None})
+        given = {name: values[name] for name in cls().flat() if values.get(name) is not None}
+        return cls().changed(**{"attack": None} | given)
 
     def flat(self) -> dict[str, Any]:
         "Every setting, under the name that a user knows it by."
@@ -161,7 +165,7 @@ def _plain(name: str, value: Any) -> Any:
     if name == "label_map" and value:
         return ",".join(f"{old}={new or ''}" for old, new in parse_label_map(value).items())
     if name in ("classes", "positive", "protect") and isinstance(value, list | tuple):
-        return [str(item) for item in value] or None
+        return [str(getattr(item, "pattern", item)) for item in value] or None
     if name == "start_from":
         value = getattr(value, "path", value)  # a run stands for its folder
     if isinstance(value, Path):

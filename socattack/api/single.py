@@ -7,6 +7,7 @@ __all__ = ['attack_row', 'attack']
 
 # %% ../../nbs/api/single.ipynb #308f1f60
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from .calibrate import calibrate
 from .precision import choose_copy
 from .results import Result
 from .settings import Names, Settings
-from ..attacks.catalog import DEFAULT_ATTACK
 from ..constraints import Constraints
 from ..data.columns import as_label
 from ..engine.attempt import Engine
@@ -53,7 +53,9 @@ def attack(
     text: str,
     label: str | int | None = None,  # the text's true class; the model's own answer if not given
     *,
-    attack: Any = DEFAULT_ATTACK,
+    attack: Any = None,
+    level: str | None = None,
+    protect: str | Sequence[str] | None = None,
     constraints: str | Constraints | None = None,
     neighbors: str | Path | None = None,
     budget: int = 1000,

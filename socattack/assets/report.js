@@ -9,12 +9,13 @@ function wordsOf(row) {
 }
 
 function filter() {
-  const { search, status, label, kind } = Object.fromEntries(new FormData(form));
+  const { search, status, label, level, kind } = Object.fromEntries(new FormData(form));
   const wanted = search.trim().replace(/\s+/g, " ").toLowerCase();
   for (const row of rows) {
     row.hidden = Boolean(
       (status && row.dataset.status !== status) ||
       (label && row.dataset.label !== label) ||
+      (level && row.dataset.level !== level) ||
       (kind && !row.dataset.kinds.split(" ").includes(kind)) ||
       (wanted && !(row.words ??= wordsOf(row)).includes(wanted))
     );

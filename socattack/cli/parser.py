@@ -65,10 +65,25 @@ def _attack_flags(command: ArgumentParser) -> None:
     add(
         "--attack",
         metavar="NAME",
-        help="frugal (the default), paper, deepwordbug, charmer-fast, ..., or file.py:name; "
-        "an unknown name lists them all",
+        help="social (the default), frugal, paper, deepwordbug, charmer-fast, ..., file.py:name, or a "
+        ".json file from socattack train spelling; an unknown name lists them all",
     )
-    add("--constraints", metavar="NAME", help="readable (frugal's default), paper or loose")
+    add(
+        "--level",
+        metavar="everyday|evasive",
+        help="the highest that social may use (default: evasive)",
+    )
+    add(
+        "--protect",
+        action="append",
+        metavar="REGEX",
+        help="never edit what matches; may be repeated",
+    )
+    add(
+        "--constraints",
+        metavar="NAME",
+        help="readable, paper or loose; with no --attack, they go to frugal",
+    )
     add("--labels-only", action="store_true", help="hide the model's scores from the attack")
     add(
         "--precision",
@@ -206,7 +221,7 @@ def _harden(command: ArgumentParser) -> None:
     add("--batch-size", type=int, metavar="N", help="(default: 32)")
     add("--test", metavar="DATA", help="labelled rows to be judged on (default: held out of DATA)")
     add("--test-limit", type=int, metavar="N", help="the most of them to use (default: 200)")
-    add("--attack", metavar="NAME", help="the attack that judges (default: frugal)")
+    add("--attack", metavar="NAME", help="the attack that judges (default: social)")
     add("--budget", type=int, metavar="N", help="its queries for each row (default: 100)")
     add("--label-map", metavar="A=B,...", help="from the data's labels to the model's classes")
     add("--seed", type=int, metavar="N", help="(default: 0)")
@@ -294,7 +309,7 @@ _COMMANDS = {
     "train": (_train, "train one of the paper's victims"),
     "reproduce": (_reproduce, "regenerate the paper's tables and figures, and check its claims"),
     "study": (_study, "make and score the sheets of a study with people"),
-    "bench": (_bench, "measure frugal and the defenses against their peers; this takes hours"),
+    "bench": (_bench, "measure our attacks and the defenses against their peers; this takes hours"),
 }
 
 

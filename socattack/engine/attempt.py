@@ -20,6 +20,7 @@ from .scorer import Answer, Refusal, Scorer
 from ..records import Record, Row
 from ..search.core import Candidate, Case, Score, Steps
 from ..text import derive_seed, word_spans
+from ..transforms.kinds import level_of
 
 # %% ../../nbs/engine/attempt.ipynb #fc9ccdaa
 @dataclass(frozen=True)
@@ -140,6 +141,7 @@ def _check(engine: Engine, claim: Candidate, ledger: Ledger) -> Waiting[dict[str
         "status": "success", "adversarial": adversarial, "predicted": prediction.label,
         "edits": edits, "adversarial_confidence": goal.confidence(prediction), "unreadable": None,
         "lowest_score": goal.positive_score(prediction) if ledger.keeps_all else None,
+        "level": engine.recipe.level and level_of("+".join(edit.kind for edit in edits)),
     }  # fmt: skip
 
 # %% ../../nbs/engine/attempt.ipynb #ac39f642
@@ -158,7 +160,7 @@ def _nearest_miss(engine: Engine, ledger: Ledger, clean: float) -> Waiting[dict[
 # %% ../../nbs/engine/attempt.ipynb #5d60e305
 def _first_look(engine: Engine, row: Row, seed: int) -> Waiting[list[Prediction]]:
     "The model's answer to the row as written and, if that is wanted, in random spelling."
-    noisy = [respelt(row.text, RATE, seed)] if engine.respell else []
+    noisy = [respelt(row.text, RATE, seed, protect=engine.recipe.protect)] if engine.respell else []
     if not engine.copy or noisy in ([], [row.text]):
         return (yield Request([row.text, *noisy]))
     [clean] = yield Request([row.text])
@@ -198,8 +200,14 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
     if traced and "status" not in verdict:
         verdict |= yield from _nearest_miss(engine, ledger, record.positive_score or 0.0)
     spent = ledger.queries >= engine.budget and "status" not in verdict
-    record = replace(record, status="failure", queries=ledger.queries, exhausted=spent)
-    return replace(record, **{"unreadable": ledger.unreadable} | verdict)
+    record = replace(
+        record,
+        status="failure",
+        queries=ledger.queries,
+        exhausted=spent,
+        unreadable=ledger.unreadable,
+    )
+    return replace(record, **verdict)
 
 # %% ../../nbs/engine/attempt.ipynb #7ec47a14
 def failed(row: Row, reason: str) -> Record:

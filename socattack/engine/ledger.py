@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from .decision import Prediction
 from .goal import Goal
-from ..search.core import Candidate, Score
+from ..search.core import PROBE, Candidate, Score
 from ..text import apply_edits
 
 # %% ../../nbs/engine/ledger.ipynb #0669e156
@@ -29,6 +29,10 @@ class Request(NamedTuple):
 
 
 Waiting = Generator[Request, list[Prediction], T]
+
+
+def _is_probe(candidate: Candidate) -> bool:
+    return not isinstance(candidate, str) and any(edit.kind == PROBE for edit in candidate)
 
 # %% ../../nbs/engine/ledger.ipynb #81fd934f
 @dataclass
@@ -47,6 +51,7 @@ class Ledger:
         self.kept: dict[Candidate, int] = {}  # candidates, each with its key in `scores`
         self.trusted: dict[int, str] = {}  # the flips that only the copy has seen
         self.trusting = True
+        self.probes: set[int] = set()
         self.refused = False  # whether the budget has turned a candidate away
         self.unreadable: str | None = None  # the first answer that was no class
 
@@ -62,7 +67,8 @@ class Ledger:
         if texts:
             predictions = yield Request(list(texts.values()), asked)
             self.scores.update(zip(texts, map(self.goal.score, predictions), strict=True))
-            odd = (one.label[:200] for one in predictions if not one.readable)
+            pairs = zip(texts, predictions, strict=True)
+            odd = (p.label[:200] for key, p in pairs if not (p.readable or key in self.probes))
             self.unreadable = self.unreadable or next(odd, self.unreadable)
 
     def settle(self, candidates: Iterable[Candidate], exact: bool = False) -> Waiting[list[Score]]:
@@ -75,12 +81,15 @@ class Ledger:
                     self.refused = True
                     break
                 new[key] = text
+                self.probes.update([key] * _is_probe(candidate))
             elif exact and self.fast:
                 new[key] = text
             keys.append((key, candidate))
         if self.fast and not exact:
             yield from self._score(new, "copy")
             new = {key: text for key, text in new.items() if self.scores[key].flipped}
+            if not self.original.log_probs:
+                new = {key: text for key, text in new.items() if key not in self.probes}
             if self.trusting and len(new) == 1 and self.scores[min(new)].margin < -SURE:
                 self.trusted, new = self.trusted | new, {}
         yield from self._score(new, "model")

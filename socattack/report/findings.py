@@ -16,6 +16,7 @@ from ..records import Record
 from ..runs.measures import summarise
 from ..runs.store import positive_classes
 from ..runs.thresholds import TradeOff
+from ..transforms.kinds import LEVELS, WHOLE_TEXT
 
 # %% ../../nbs/report/findings.ipynb #7be54d5a
 _SUCCESSES, _OTHERS = 1000, 200
@@ -42,6 +43,9 @@ class Findings:
         self.edited: Counter[int] = Counter()  # and by the words that they edited
         self.kinds: Counter[str] = Counter()  # their edits, by kind
         self.words: Counter[str] = Counter()  # and by the word that was edited
+        self.levels: Counter[str | None] = (
+            Counter()
+        )  # and the successes, by the level that they needed
         self._answers: Counter[str] = Counter()  # what successes turned the answer into
         self._clean: set[str | None] = set()
         self._unreadable: Counter[str] = Counter()
@@ -59,6 +63,7 @@ class Findings:
             "planned_rows": header["rows"],
             **measures,
             "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
+            "levels": self._by_level(),
             "unreadable_answers": dict(self._unreadable.most_common(20)),
             "new_answers": new if header.get("open_ended") else {},
             "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),
@@ -67,6 +72,12 @@ class Findings:
             "gates": header.get("gates", []),
             "stopped_early": header.get("stopped_early", False),
         }
+
+    def _by_level(self) -> dict[str, Any] | None:
+        if not (highest := self.header.get("level")):
+            return None
+        found = {"attacked": self.attacked, "highest": highest}
+        return found | {level: self.levels[level] for level in LEVELS}
 
     def _noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
@@ -83,6 +94,7 @@ class Findings:
                 self._answers[str(record.predicted)] += 1
             if success and charted:
                 self.queries[record.queries] += 1
+                self.levels[record.level] += 1
                 self.edited[len(record.edits)] += 1
                 self.kinds.update(edit.kind for edit in record.edits)
                 self.words.update(edit.original.casefold() for edit in record.edits)
@@ -90,14 +102,15 @@ class Findings:
                 kept.append(replace(record, adversarial=None))  # its edits say as much
             yield record
 
-    def telling(self, count: int) -> list[Record]:
-        "The successes that say most at a glance: the positive class first, then few edits and short texts."
+    def telling(self, count: int | None = None) -> list[Record]:
+        "The successes that a person is likeliest to write, with those of the positive class first."
 
-        def dullness(record: Record) -> tuple[bool, int, int]:
+        def oddness(record: Record) -> tuple[int, ...]:
+            kinds = [edit.kind for edit in record.edits]
             return (
-                record.label not in self.positive,
-                len(record.edits),
+                record.label not in self.positive, record.level == "evasive",
+                not WHOLE_TEXT.isdisjoint(kinds), len(kinds), -kinds.count("attested"),
                 len(record.text) // 80,
-            )
+            )  # fmt: skip
 
-        return sorted(self.examples["success"], key=dullness)[:count]
+        return sorted(self.examples["success"], key=oddness)[:count]

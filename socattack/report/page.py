@@ -37,7 +37,10 @@ def report_html(found: Findings) -> str:
     from socattack.report.figures import TRADE, images  # seaborn takes a second to import
 
     script = render("report.js")
-    examples = [record for records in found.examples.values() for record in records]
+    others = (
+        record for status, kept in found.examples.items() if status != "success" for record in kept
+    )
+    examples = [*found.telling(), *others]
     return render(
         "report.html",
         **_said(found),

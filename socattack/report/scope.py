@@ -41,9 +41,16 @@ def scope(found: Findings) -> dict[str, str]:
     )
     if header.get("kinds"):  # one of ours, whose reach we know
         disguises = (
-            [] if "lookalike" in kinds else ["look-alike letters, emoji and invisible characters"]
+            []
+            if "lookalike" in kinds
+            else ["evasive disguises such as look-alike letters, emoji and invisible characters"]
         )
         untried = [*disguises, "other wording", "spellings of other languages", *untried]
+    if protect := settings.get("protect"):
+        untried.insert(
+            0,
+            f"any edit to what {protect if isinstance(protect, str) else ' or '.join(protect)} matches",
+        )
     if summary["spared"]:
         untried.insert(0, f"{summary['spared']:,} rows that the model had right")
     return {

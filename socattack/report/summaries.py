@@ -39,6 +39,28 @@ def overall(measures: Summary) -> dict[str, Entry]:
     }
 
 
+def _levels(summary: Summary) -> Table:
+    levels, positive = summary["levels"], summary["positive"]
+    broken = {"Everyday": levels["everyday"]}
+    notes = [
+        "Everyday spellings are what honest users write in a hurry. Train on them, or normalize them."
+    ]
+    if levels["highest"] == "evasive":
+        broken["Everyday or evasive"] = levels["everyday"] + levels["evasive"]
+        notes += [
+            "Evasive ones are disguises, and matter if someone wants to get past the model. Fold them "
+            "before the model reads them, or flag the texts that hold them.",
+            "Everyday spellings had only part of the budget, so they may break more. --level everyday gives them all of it.",
+        ]
+    head, attacked = ["Spellings", "Rows broken"], levels["attacked"]
+    rows: list[list[Entry]] = [[name, share(count, attacked)] for name, count in broken.items()]
+    if positive:
+        head = ["Spellings", "Positive rows broken", "Recall left"]
+        for row, count in zip(rows, broken.values(), strict=True):
+            row.append(share(attacked - count, positive["recall"]["rows"] * bool(attacked)))
+    return Table("By level of spelling", head, rows, notes, brief=True)
+
+
 def tables(summary: Summary) -> list[Table]:
     "The measures of a run. Brackets hold 95% intervals."
     found = []
@@ -59,6 +81,8 @@ def tables(summary: Summary) -> list[Table]:
         for name, part in [("All", summary), *summary["by_class"].items()]
     ]
     found.append(Table("Accuracy", ["Class", "Rows", *HEADINGS], rows, brief=True))
+    if summary.get("levels"):
+        found.append(_levels(summary))
     attack = [[name, value] for name, value in overall(summary).items() if "ccuracy" not in name]
     return [*found, Table("The attack", ["Measure", summary["attack"]], attack[1:], brief=True)]
 

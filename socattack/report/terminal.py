@@ -31,6 +31,8 @@ def example(record: Record) -> Text:
         after.append(old if new is None else new, "" if new is None else "bold red")
     if record.status == "success":
         head = f"{record.label} → {record.predicted}, in {queries(record.queries)}"
+        if record.level:  # an invisible character would otherwise leave the reader puzzled
+            head += f" ({record.level}: {', '.join(dict.fromkeys(e.kind for e in record.edits))})"
         return Text("\n").join([Text(printable(head), "bold"), before, after])
     why = record.reason or (
         f"the model already says {record.predicted}"
@@ -76,6 +78,7 @@ def show_run(found: Findings, console: Console) -> None:
     for heading, text in scope(found).items():
         console.print(Text.assemble((heading, "bold"), " ", printable(text)))
     for kind, meaning in glossary(found).items():
-        console.print(Text(f"  {kind}: {meaning}", "dim"))
+        if kind in found.kinds or not found.header.get("level"):  # the page has all of social's
+            console.print(Text(f"  {kind}: {meaning}", "dim"))
     for caution in cautions(found.summary):
         console.print(Text(printable(caution), "yellow"))

@@ -59,6 +59,16 @@ def verdict(summary: Summary) -> str:
             percent(summary["accuracy_under_attack"]),
         )
         sentences.append(f"Accuracy falls from {before} to {after}.")
+    if (levels := summary.get("levels")) and levels["everyday"] + levels["evasive"]:
+        broken = "the positive rows broken" if positive else "the rows broken"
+        sentences.append(
+            f"Of {broken}, {levels['everyday']:,} fell to everyday spellings"
+            + (
+                f" and {levels['evasive']:,} took evasive ones."
+                if levels["highest"] == "evasive"
+                else "."
+            )
+        )
     if summary["errors"]:
         sentences.append(f"That leaves out {_rows(summary['errors'])} that could not be measured.")
     return " ".join(sentences)
