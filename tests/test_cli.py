@@ -78,6 +78,33 @@ def test_the_stored_command_repeats_the_run(cli, toy, reviews):
     assert Path("a/results.jsonl").read_text() == Path("b/results.jsonl").read_text()
 
 
+def test_the_default_attack_and_its_flags(cli, toy, reviews):
+    def header(*flags):
+        assert (
+            cli("audit", reviews, "--model", toy, "--limit", 4, "--out", flags[0][2:], *flags)[0]
+            == 0
+        )
+        return json.loads(Path(flags[0][2:], "run.json").read_text())
+
+    assert header("--seed", 1)["attack"] == "social"
+    assert header("--constraints", "loose")["attack"] == "frugal"
+    command = header("--level", "everyday", "--protect", r"gre\w+", "--protect", "dull|aw")[
+        "command"
+    ]
+    assert cli(*shlex.split(command)[1:], "--out", "again")[0] == 0
+    assert Path("level/results.jsonl").read_text() == Path("again/results.jsonl").read_text()
+    assert (
+        "the attack has changed"
+        in cli(*shlex.split(command)[1:], "--protect", "x", "--out", "again")[1]
+    )
+    assert "attack social against frugal" in cli("compare", "again", "constraints")[1]
+
+
+def test_an_attack_that_the_normalizer_knows_is_flagged(toy):
+    with pytest.warns(UserWarning, match="built to undo"):
+        sa.audit(toy, ["a great film"], attack="frugal", defense="normalize", budget=3)
+
+
 def test_fail_above_is_a_gate(cli, toy, reviews):
     assert cli("audit", reviews, "--model", toy, "--fail-above", 0.2)[0] == 1
     assert cli("audit", reviews, "--model", toy, "--fail-above", 0.99)[0] == 0

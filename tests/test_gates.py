@@ -11,7 +11,7 @@ from socattack.runs.sequential import simulate
 
 SPAM = [(f"win free cash {n}", "spam") for n in range(20)]
 HAM = [(f"lunch at noon {n}", "ham") for n in range(80)]
-FILTER = {"positive": "spam", "budget": 60, "progress": False}
+FILTER = {"positive": "spam", "attack": "paper", "budget": 60, "progress": False}
 
 
 def weak(texts):
@@ -95,7 +95,9 @@ def test_a_model_that_exits_does_not_pass(audit, body):
 
 def test_an_attack_that_exits_does_not_pass():
     with pytest.raises(sa.InputError, match="SystemExit"):
-        sa.audit(weak, SPAM, attack=sa.Attack(lambda word: sys.exit(0)), fail_above=0.5, **FILTER)
+        sa.audit(
+            weak, SPAM, fail_above=0.5, **FILTER | {"attack": sa.Attack(lambda word: sys.exit(0))}
+        )
 
 
 @pytest.mark.parametrize(
@@ -196,8 +198,8 @@ def test_stopping_early_is_seldom_wrong_at_the_limit(rate, limit):
 
 
 def test_an_earlier_run_is_tried_first_and_counted():
-    old = sa.audit(weak, SPAM, out="a", attack="paper", **FILTER)
-    again = sa.audit(weak, SPAM, start_from="a", attack="paper", **FILTER)
+    old = sa.audit(weak, SPAM, out="a", **FILTER)
+    again = sa.audit(weak, SPAM, start_from="a", **FILTER)
     assert [r.adversarial for r in again] == [r.adversarial for r in old]
     assert {r.queries for r in again} == {2} and min(r.queries for r in old) > 2
 
@@ -217,8 +219,8 @@ def test_an_earlier_example_must_keep_todays_constraints():
     def model(texts):
         return [0.9 if text == "it is" else 0.1 for text in texts]
 
-    old = sa.audit(model, rows, attack="paper", constraints="loose", **FILTER)
-    new = sa.audit(model, rows, attack="paper", start_from=old, **FILTER)
+    old = sa.audit(model, rows, constraints="loose", **FILTER)
+    new = sa.audit(model, rows, start_from=old, **FILTER)
     assert [r.status for run in (old, new) for r in run] == ["success", "failure"]
 
 

@@ -148,6 +148,21 @@ def test_the_panel_offers_the_spellings_of_its_attack():
     panel = sa.explore(sentiment, "it is great", attack="only-leet", constraints="loose")
     assert {edit.kind for _, edit in panel._spellings.options[1:]} <= {"leet"}
     assert {word.text for _, word in panel._words.options} == {"it", "is", "great"}
-    panel = sa.explore(sentiment, "it is")
+    panel = sa.explore(sentiment, "it is", level="everyday")
     panel._button.click()
     assert "1 query" in panel._outcome.value
+
+
+def test_the_page_and_the_panel_show_both_levels(browser):
+    def model(texts):  # reads any word that is written in plain letters
+        return [0.9 if "free" in t or (t.isascii() and "!" in t) else 0.1 for t in texts]
+
+    run = sa.audit(model, ["cash prize!", "free cash"], budget=100, out="a")
+    assert [result.level for result in run] == ["evasive", "everyday"]
+    page = opened(browser, run)
+    assert "1 fell to everyday spellings and 1 took evasive" in page.inner_text("#verdict")
+    assert "everyday" in page.locator("#examples > li").first.inner_text()
+    page.select_option("[name=level]", "evasive")
+    expect(page.locator("#examples > li:visible")).to_have_count(1)
+    offered = " ".join(name for name, _ in sa.explore(model, "free cash")._spellings.options)
+    assert "(everyday, " in offered and "(evasive, " in offered

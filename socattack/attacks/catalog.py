@@ -22,7 +22,7 @@ from ..transforms.everyday import everyday_from
 from ..usercode import load_object, split_reference
 
 # %% ../../nbs/attacks/catalog.ipynb #92365f7b
-DEFAULT_ATTACK = "frugal"
+DEFAULT_ATTACK = "social"
 FRUGAL = Attack([*PAPER, "anywhere"], "frugal", "readable", "frugal")
 _NOT_THE_PAPERS = ("typo", "anywhere", *BY_LEVEL)
 _OURS: list[Recipe] = [

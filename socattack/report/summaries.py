@@ -50,7 +50,8 @@ def _levels(summary: Summary) -> Table:
         notes += [
             "Evasive ones are disguises, and matter if someone wants to get past the model. Fold them "
             "before the model reads them, or flag the texts that hold them.",
-            "Everyday spellings had only part of the budget, so they may break more. --level everyday gives them all of it.",
+            "Everyday spellings had only part of the budget, so they may break more. "
+            "--level everyday gives them all of it.",
         ]
     head, attacked = ["Spellings", "Rows broken"], levels["attacked"]
     rows: list[list[Entry]] = [[name, share(count, attacked)] for name, count in broken.items()]
