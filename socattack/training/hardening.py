@@ -26,6 +26,7 @@ from .checkpoints import Checkpoint
 from .examples import Examples
 from .learners import Learner
 from .loop import Descent, OnStep, epoch_batches, training_precision
+from ..transforms.kinds import WHOLE_TEXT
 from ..transforms.tricks import TRICKS
 from ..victims.base import Victim
 from ..victims.sklearn import SklearnVictim
@@ -59,7 +60,7 @@ def random_twin(text: str, attack: object, rng: random.Random, seed: int) -> str
     rate = rng.uniform(0.3, 0.9)
     if not isinstance(attack, Social):
         return respelt(text, rate, seed)
-    if attack.tricks and rng.random() < 0.1:
+    if WHOLE_TEXT.issubset(attack.kinds) and rng.random() < 0.1:
         spans = [*matched_spans(text, attack.protect), *protected_spans(text)]
         return apply_edits(text, rng.choice(TRICKS)(text, spans, seed))
     return respelt(text, rate, seed, attack.transforms, attack.protect)
