@@ -13,6 +13,7 @@ from socattack.lab.benchmark import benchmark_cells, picked
 from socattack.lab.benchmark_tables import Benchmark
 from socattack.lab.runner import Runner, measure_audit
 from socattack.records import Record, Row
+from socattack.transforms.kinds import level_of
 
 
 @pytest.fixture
@@ -33,7 +34,14 @@ def verdicts(tables):
 
 
 def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeypatch):
-    parts = "frugal-readable", "tweets-*", "without-*", "gate", "start-from"
+    parts = (
+        "social-1000",
+        "social-normalized-everyday",
+        "tweets-*",
+        "without-pruning",
+        "gate",
+        "start-from",
+    )
     command = "bench", "--model", tiny_bert, "--limit", 5, "--only", *parts
     status, said = cli(*command)
     assert status == 0 and "readable: success" in said and "not run" in said
@@ -41,7 +49,10 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
     assert found["tweets-frugal"]["row"] == found["tweets-deepwordbug"]["row"] != []
     first, second = (found["start-from"][run] for run in ("first", "second"))
     assert len(second["row"]) == sum(map(bool, first["edits"])) and {*second["queries"]} == {2}
-    assert found["frugal-readable-judged"]["edited"]["words"] == sum(first["edits"])
+    assert 0 < found["social-1000-judged"]["edited"]["words"] <= sum(first["edits"])
+    kinds = {kind for row in found["social-normalized-everyday"]["kinds"] for kind in row}
+    assert {*map(level_of, kinds)} == {"everyday"}
+    assert "offensive" in found["tweets-normalized-social"]["by_class"]
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
     assert not any(text in str(found) for text, _ in ROWS)
     monkeypatch.setattr(Runner, "plan", None)
@@ -89,6 +100,17 @@ def test_an_unknown_part_lists_the_known_ones_and_the_released_names_still_pick(
     assert status == 2 and "frugal-readable" in said and not Path("results").exists()
     names = [cell.name for cell in picked(benchmark_cells(), ["timed-fast", "defense-both"])]
     assert names[0] == "timed-audits" and len(names) == 5
+
+
+def test_attacks_are_compared_on_the_rows_that_all_of_them_met():
+    tables = Benchmark("made up")
+    for name in ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast"):
+        rows, edits = ([1, 2], [0, 0]) if name == "paper" else ([0, 1, 2], [0, 1, 3])
+        record = {"row": rows, "edits": edits, "queries": [100, 2, 4][-len(rows) :]}
+        tables.results.store.add(tables.cells[name], record)
+    social, _, paper, *_ = tables.shared().rows
+    assert [(one.value, one.n) for one in social[2:5]] == [(1, 2), (3, 2), (2, 2)]
+    assert paper[-1].value == -100
 
 
 def test_a_released_record_opens_as_unchecked():

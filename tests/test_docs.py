@@ -29,21 +29,17 @@ def test_no_prose_stands_in_a_title_cell_where_the_site_would_drop_it():
     ] == []
 
 
-@pytest.mark.parametrize(
-    ("shown", "stored"),
-    [
-        ("`frugal`, our default", "frugal, readable"),
-        ("the paper's attack", "the paper's attack"),
-        ("TextAttack's DeepWordBug", "DeepWordBug"),
-        ("TextAttack's Pruthi", "Pruthi"),
-        ("Charmer-Fast, our implementation", "Charmer-Fast"),
-    ],
-)
-def test_the_readme_repeats_the_stored_figures(shown, stored):
-    table = Benchmark(ROOT / "results").attacks()
-    [(_, _, won, queries, _, read)] = [row for row in table.rows if row[0] == stored]
-    figures = f"{won.n:,} | {won.value:.1%} | {queries.value:.0f} | {read.value:.1%} of {read.n:,}"
-    assert f"| {shown} | {figures} |" in (ROOT / "README.md").read_text()
+def test_the_readme_repeats_the_stored_figures():
+    rows = Benchmark(ROOT / "results").shared().rows
+    if rows[0][2] == "not run":
+        pytest.skip("social has no record yet")
+    wanted = [
+        f"| {won.value:.1%} | {queries.value:.0f} | {read.value:.1%} of {read.n:,} |"
+        for _, _, won, queries, _, read, _ in rows
+    ]
+    readme = (ROOT / "README.md").read_text()
+    assert [line for line in [f"{rows[0][2].n:,} rows", *wanted] if line not in readme] == []
+    assert not [row[0] for row in rows if "stale" in (row[2].caveat, row[5].caveat)]
 
 
 def test_the_link_check_finds_what_is_broken(tmp_path):

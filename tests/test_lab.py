@@ -234,7 +234,7 @@ def test_the_committed_records_hold_no_text_of_a_data_set():
     for path in RESULTS.glob("*/*.json"):
         record = json.loads(path.read_text())
         assert {example["text"] for example in record.pop("examples", [])} <= own
-        assert phrases(record | {"machine": None}) == [], path.name
+        assert phrases(record | {"machine": None, "by_class": None}) == [], path.name
 
 
 def test_the_committed_tables_agree_on_each_undefended_victim():

@@ -15,12 +15,23 @@ from typing import Any
 from . import benchmark
 from .benchmark import SIDE_BY_SIDE
 from .cells import Store
-from .results import Results, panel, queries, success, words_edited
+from socattack.lab.results import (
+    Measure,
+    Outcome,
+    Results,
+    advantage,
+    panel,
+    queries,
+    success,
+    words_edited,
+)
 from .verdicts import verdicts
 from ..report.charts import PALETTE, Curve, Picture, curves, picture
+from ..report.estimates import Estimate
 from ..report.table import Table
 
 # %% ../../nbs/lab/benchmark_tables.ipynb #dfacb091
+_MAIN = ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
 _AXIS = "queries, at most"
 Asked = dict[str, tuple[Any, ...]]  # for each column, a measure and the names of its cells
 
@@ -31,6 +42,13 @@ def spent(name: str) -> Asked:
     return {column: (measure, name) for column, measure in shown.items()}
 
 
+def _on_shared(measure: Measure, own: Outcome, *others: Outcome) -> Estimate | str:
+    shared = set(own["row"]).intersection(*(other["row"] for other in others))
+    rows = own.rows[own.rows.index.isin(shared)]
+    part = Outcome({"row": rows.index, "queries": rows.queries, "edits": rows.edits})
+    return measure(part, others[0]) if measure is advantage else measure(part)
+
+
 class Benchmark:
     "The tables of the records under `out`. `given` are the model and the limit that made them."
 
@@ -39,7 +57,7 @@ class Benchmark:
         self.results = Results(Store(Path(out, "bench")))
 
     def table(self, title: str, index: list[str], asked: Mapping[Any, Asked], *notes: str) -> Table:
-        rows, used = {key: dict[str, Any]() for key in asked}, {}
+        rows, used = {key: dict[str, Any]() for key in asked}, dict[str, Any]()
         for key, row in asked.items():
             for column, (measure, *names) in row.items():
                 used |= {name: self.cells[name] for name in names}
@@ -60,10 +78,24 @@ class Benchmark:
                 row["restored (model-judged)"] = judged, f"{name}-judged"
         return self.table("Attacks side by side", ["attack", "budget"], rows)
 
+    def shared(self) -> Table:
+        "The main attacks, on the rows that all of them attacked."
+        rows = {}
+        for name in _MAIN:
+            asked = spent(name).items()
+            row: Asked = {
+                column: (partial(_on_shared, one), name, *_MAIN) for column, (one, _) in asked
+            }
+            row["restored (model-judged)"] = partial(benchmark.judged, "edited"), f"{name}-judged"
+            if name != _MAIN[0]:
+                row["points ahead of social"] = partial(_on_shared, advantage), name, *_MAIN
+            rows[SIDE_BY_SIDE[name], self.cells[name].budget] = row
+        return self.table("Attacks on the same rows", ["attack", "budget"], rows)
+
     def speed(self) -> Table:
         rows: dict[str, Asked] = {}
         for what in ("fast", "exact"):
-            shown = {"times plain torch": partial(benchmark.speed, what)}
+            shown: dict[str, Measure] = {"times plain torch": partial(benchmark.speed, what)}
             shown |= {part: partial(benchmark.time_on, [part], what) for part in benchmark.PARTS}
             rows[f"{what} audit"] = {name: (one, "timed-audits") for name, one in shown.items()}
         record = self.results.read(self.cells["timed-audits"])[2].record
@@ -72,13 +104,15 @@ class Benchmark:
         return self.table("Speed, and the share of the time in each part", ["what"], rows, note)
 
     def curves(self) -> Picture:
-        "Success against queries, for our own variants and against the peers."
-        colour, drawings = dict(zip(SIDE_BY_SIDE, ["black", *PALETTE], strict=True)), {}
-        for title, ours in {"frugal's variants": True, "frugal and its peers": False}.items():
+        "Success against queries, for our own attacks and against the peers."
+        colour, drawings = dict(zip(SIDE_BY_SIDE, ["black", "#7b3294", *PALETTE], strict=True)), {}
+        for title, ours in {"our attacks": True, "social and its peers": False}.items():
             lines, colours = {}, []
             for cell, caveat, found in self.results.stored(self.cells[n] for n in SIDE_BY_SIDE):
-                both = cell.name in ("frugal-readable", "deepwordbug-1000")
-                if len(rows := found.rows) and (both or ours == (cell.attack == "frugal")):
+                both = cell.name in ("social-1000", "deepwordbug-1000")
+                if len(rows := found.rows) and (
+                    both or ours == (cell.attack in ("social", "frugal"))
+                ):
                     name = f"{caveat}: " * bool(caveat) + SIDE_BY_SIDE[cell.name]
                     lines[name] = Curve(rows.queries[rows.won], len(rows), cell.budget)
                     colours.append(colour[cell.name])

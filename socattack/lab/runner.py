@@ -50,7 +50,8 @@ def settings_for(cell: Cell, **changes: Any) -> Settings:
         data = [row["text"] if cell.own_sentences else row for row in sample_rows()]
     own = {"data": data, "attack": attack, "budget": cell.budget, "limit": cell.rows}
     own |= {"seed": cell.seed, "defense": DEFENSES[cell.defense][1]}
-    return Settings.among({**cell.options, **own, **changes})
+    options = {name: value for name, value in cell.options.items() if name != "search"}
+    return Settings().changed(**options | own | changes)
 
 
 def numbers(records: Iterable[Record]) -> dict[str, Any]:
@@ -172,9 +173,8 @@ class Runner:
 # %% ../../nbs/lab/runner.ipynb #6f4b120e
 def _accuracy(runner: Runner, cell: Cell) -> tuple[int, list[int], int]:
     "The rows scored, those that are wrong as written, and how many are right in random spelling."
-    ready = runner.plan(
-        cell, attack="paper", constraints=None, limit=2000, budget=1, precision="exact"
-    )
+    plain = replace(cell, attack="paper", budget=1, rows=2000, options={"precision": "exact"})
+    ready = runner.plan(plain)
     records = list(drive(ready.engine, ready.rows(set())))
     wrong = sorted(r.row for r in records if r.status in ("skipped", "error"))
     return len(records), wrong, sum(r.status != "error" and r.random == r.label for r in records)
@@ -201,6 +201,8 @@ def measure_audit(runner: Runner, cell: Cell) -> dict[str, Any]:
     if all(record.status == "error" for record in records):
         raise ModelError(f"Every row ended in an error: {records[0].reason}")
     found = {name: header[name] for name in ("stand_in", "precision", "device", "versions")}
+    by_class = run.summary()["by_class"].items()
+    found["by_class"] = {k: [v["successes"], v["successes"] + v["failures"]] for k, v in by_class}
     found["model"] = description(cell, runner.work / "models")
     found |= {"weights": header["fingerprints"]["model"], "data": header["fingerprints"]["data"]}
     if cell.own_sentences:

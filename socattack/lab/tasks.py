@@ -24,11 +24,12 @@ from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
 from . import checks, normalizing, timing
 from .cells import Cell, Store
-from .judge import Judge, Puzzle, puzzles
+from .judge import Judge, puzzles
 from .runner import Runner, measure_audit, numbers, reference_run
 from ..runs.sequential import simulate
 from ..storage import writing
 from ..text import word_spans
+from ..transforms.kinds import WHOLE_TEXT, level_of
 
 # %% ../../nbs/lab/tasks.ipynb #368bb34e
 def _census(cell: Cell, limit: int | None = None) -> dict[str, Any]:
@@ -61,16 +62,12 @@ def _timed_textattack(runner: Runner, cell: Cell) -> dict[str, Any]:
 _judge = cache(Judge)
 
 
-def _restored(asked: Sequence[Puzzle]) -> dict[str, int]:
-    return {"words": len(asked), "restored": _judge().restored(asked)}
-
-
 def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
-    asked = list(puzzles(runner.audit(cell)[1]))
-    most = 2000 if "readable" in cell.name else 400
-    asked = random.Random(0).sample(asked, min(len(asked), most))
-    unedited = [puzzle._replace(spelt=puzzle.word) for puzzle in asked[:400]]
-    return {"edited": _restored(asked), "unedited": _restored(unedited)}
+    asked = [one for one in puzzles(runner.audit(cell)[1]) if one.kind not in WHOLE_TEXT]
+    level = cell.options.get("level")
+    asked = [one for one in asked if level in (None, level_of(one.kind))]
+    asked = random.Random(0).sample(asked, min(len(asked), 400))
+    return {level or "edited": {"words": len(asked), "restored": _judge().restored(asked)}}
 
 
 def _judged_reference(runner: Runner, cell: Cell) -> list[str]:
