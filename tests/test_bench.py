@@ -50,7 +50,8 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
     first, second = (found["start-from"][run] for run in ("first", "second"))
     assert len(second["row"]) == sum(map(bool, first["edits"])) and {*second["queries"]} == {2}
     assert 0 < found["social-1000-judged"]["edited"]["words"] <= sum(first["edits"])
-    kinds = {kind for row in found["social-normalized-everyday"]["kinds"] for kind in row}
+    bare = found["social-normalized-everyday"]["undefended"]
+    kinds = {kind for row in bare["kinds"] for kind in row}
     assert {*map(level_of, kinds)} == {"everyday"}
     assert "offensive" in found["tweets-normalized-social"]["by_class"]
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
