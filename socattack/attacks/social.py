@@ -9,7 +9,14 @@ __all__ = ['Social']
 from dataclasses import dataclass
 
 from .recipe import Attack
-from ..constraints import Constraints, Spans, matched_spans, outside, protected_spans
+from socattack.constraints import (
+    Constraints,
+    Spans,
+    is_stop_word,
+    matched_spans,
+    outside,
+    protected_spans,
+)
 from ..errors import choose
 from ..search.core import Edits, overlap
 from ..search.levels import ByLevel, LevelTask
@@ -21,7 +28,7 @@ from ..transforms.letters import Spelling, Transform
 from ..transforms.tricks import glued, is_trick
 
 # %% ../../nbs/attacks/social.ipynb #7bdfa04e
-_OWN = Constraints(max_distance=10_000)
+_OWN = Constraints(max_distance=10_000, stop_words=frozenset())
 
 
 @dataclass(init=False)
@@ -59,8 +66,10 @@ class Social(Attack):
             return edit in glued(text, word, spans)
         if (edit.start, edit.end) != (word.start, word.end):
             return False
+        if level_of(edit.kind) == "evasive":
+            return True
         spelling = Spelling(edit.replacement, edit.kind)
-        return level_of(edit.kind) == "evasive" or spelling in self.transforms[0](word)
+        return not is_stop_word(word) and spelling in self.transforms[0](word)
 
     def allows(self, text: str, edits: Edits) -> bool:
         kinds, own = {edit.kind for edit in edits}, matched_spans(text, self.protect)

@@ -8,13 +8,13 @@ __all__ = ['Merit', 'word_prior', 'spelling_prior', 'distance_cost', 'Arm']
 # %% ../../nbs/search/bandit.ipynb #3dac3816
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os.path import commonprefix
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from ..constraints import STOP_WORDS
+from ..constraints import is_stop_word
 from .core import Task
 from ..spelling.lexicon import rarity
 from ..text import Edit, Word
@@ -25,7 +25,9 @@ _TELLING = {"JJ": 0.5, "VB": 0.3, "RB": 0.15}
 
 def word_prior(word: Word) -> float:
     "How much a word is likely to matter, before any query."
-    telling = -0.5 if word.text.casefold() in STOP_WORDS else _TELLING.get(word.pos[:2], 0)
+    telling = _TELLING.get(word.pos[:2], 0)
+    if is_stop_word(word) and not word.pos.startswith(("JJ", "RB")):
+        telling = -1
     return math.exp(telling + 0.1 * min(rarity(word.text), 4.5))
 
 # %% ../../nbs/search/bandit.ipynb #52637c18
@@ -85,17 +87,22 @@ class Arm:
             place = len(commonprefix([edit.original, edit.replacement]))
             self.queue.append(_Option(merit, place, edit))
 
-    def _freshness(self, option: _Option) -> float:
-        used = self.used.get
-        return option.merit - 0.25 * used(option.place, 0) - 0.15 * used(option.edit.kind, 0)
+    def spelling(
+        self, current: Edit | None = None, marks: Mapping[str, float] | None = None
+    ) -> Edit | None:
+        "The next spelling to try in place of `current`, with `marks` against some kinds."
+        used, against = self.used.get, (marks or {}).get
 
-    def spelling(self, current: Edit | None = None) -> Edit | None:
-        "The next spelling to try in place of `current`, until all have been tried."
+        def freshness(option: _Option) -> float:
+            kind = option.edit.kind
+            repeats = 0.25 * used(option.place, 0) + 0.15 * used(kind, 0)
+            return option.merit - repeats - against(kind, 0)
+
         for base in (None, current if self.tries > 1 else None):
             if base not in self.offered:
                 self._offer(base)
         while self.queue:
-            self.queue.remove(option := max(self.queue, key=self._freshness))
+            self.queue.remove(option := max(self.queue, key=freshness))
             if option.edit != current and self.task.fits((option.edit,)):
                 self.used.update([option.place, option.edit.kind])
                 return option.edit

@@ -57,7 +57,7 @@ _FAVOURITES, _ROUNDS = 2, 6
 
 def probe_alone(at: State, arms: Sequence[Arm]) -> Stage:
     "Learn from their own labels which words to respell, and how."
-    spare = 0.4 * (at.left + len(at.asked))
+    spare = 0.3 * (at.left + len(at.asked))
     if not at.going or len(arms) < 2 or at.left - len(arms) < spare:
         return
     scores, holding = (yield from at.ask([at.task.alone(arm.word.text) for arm in arms])), []
@@ -67,6 +67,9 @@ def probe_alone(at: State, arms: Sequence[Arm]) -> Stage:
         else:
             holding.append(arm)
     for _ in range(_ROUNDS):
+        yield from random_jumps(at, arms, 2)
+        if not at.going:
+            return
         wanting = [arm for arm in holding if len(arm.favourites) < _FAVOURITES]
         affordable = wanting[: max(int(at.left - spare), 0)]
         trials = [(arm, edit) for arm in affordable if (edit := arm.spelling())]
