@@ -60,11 +60,21 @@ def test_evasive_spellings_follow_where_everyday_ones_fail(labels_only, budget):
     assert sa.attack(model, INSULT, attack=Social("everyday"), **options).status == "failure"
 
 
-@pytest.mark.parametrize("text", ["you are", "you " + "are really very strange " * 10])
+@pytest.mark.parametrize("text", ["he is", "he " + "is really very strange " * 10])
 def test_a_trick_passes_the_engines_check_whatever_the_number_of_words(text):
-    result = sa.attack(blocking({"are"}), text, attack="social", budget=40)
+    result = sa.attack(blocking({"is"}), text, attack="social", budget=40)
     assert result.status == "success" and {edit.kind for edit in result.edits} <= WHOLE_TEXT
     assert apply_edits(text, result.edits) == result.adversarial
+
+
+def test_a_stop_word_gets_evasive_spellings_only():
+    result = sa.attack(blocking({"not"}), "this is not a drill", attack="social")
+    assert [(edit.original, level_of(edit.kind)) for edit in result.edits] == [("not", "evasive")]
+
+
+def test_social_is_not_blind_behind_the_normalizer():
+    run = sa.audit(sentiment, ROWS[:1], attack="social", defense="normalize", budget=100)
+    assert [result.status for result in run] == ["success"]
 
 
 def test_two_words_can_be_glued():
@@ -97,7 +107,8 @@ def test_given_constraints_are_kept_to_the_letter(constraints):
         Edit(10, 16, "stupid", "[UNK]", "probe"),
         Edit(10, 16, "stupid", "clever", "styled-text"),
         Edit(10, 17, "stupid ", "clever", "glued"),
-        Edit(0, 3, "you", "y0u", "leet"),
+        Edit(0, 3, "you", "u", "soundalike"),
+        Edit(8, 9, "a", "4", "leet"),
     ],
 )
 def test_an_edit_that_social_does_not_make_is_refused(edit):

@@ -29,6 +29,7 @@ class State:
     limit: int  # the count of queries at which the present stage must end
     edits: Edits = ()
     worth: dict[Edit, float] = field(default_factory=dict)
+    crowded: bool = False  # whether a new edit has had to push an old one out
     asked: set[frozenset[Edit]] = field(default_factory=lambda: {frozenset()})
 
     @property
@@ -65,12 +66,18 @@ class State:
         others = [old for old in self.least_useful_first() if not overlap(old, edit)]
         while not self.task.fits((*others, edit)):
             del others[0]
+            self.crowded = True
         return (*others, edit)
 
+    def without(self, edit: Edit) -> Edits:
+        "The other edits."
+        return tuple(other for other in self.edits if other != edit)
+
     def keep(self, edits: Edits, score: Score) -> None:
-        "Move to `edits`. The last one is new, and takes over the worth of any that it replaces."
-        replaced = sum(self.worth.get(old, 0) for old in self.edits if overlap(old, edits[-1]))
-        self.worth[edits[-1]] = replaced + self.score.margin - score.margin
+        "Move to `edits`. If one alone is new, it is worth the gain and any that it replaces."
+        if len(set(edits) - set(self.edits)) == 1:
+            replaced = sum(self.worth.get(old, 0) for old in self.edits if overlap(old, edits[-1]))
+            self.worth[edits[-1]] = replaced + self.score.margin - score.margin
         self.edits, self.score = edits, score
 
 # %% ../../nbs/search/climb.ipynb #11415490
@@ -119,6 +126,17 @@ def _with_others(at: State, edit: Edit, others: Iterable[Arm], misses: Misses) -
             edits = (extra, *edits)
     return edits
 
+# %% ../../nbs/search/climb.ipynb #5ac9bc58
+def _weigh(at: State) -> Stage:
+    for edit in [edit for edit in at.edits if edit not in at.worth]:
+        if at.going and at.left > 1:
+            [score] = yield from at.ask([at.without(edit)])
+            if score.flipped or score.margin < at.score.margin + 1e-4:
+                at.edits, at.score = at.without(edit), score
+            else:
+                at.worth[edit] = score.margin - at.score.margin
+    at.crowded = False
+
 # %% ../../nbs/search/climb.ipynb #031f0ad8
 def _renewed(arms: Sequence[Arm]) -> list[Arm]:
     for arm in arms:
@@ -153,3 +171,5 @@ def climb(at: State, arms: Sequence[Arm], reserve: bool = False, learn: bool = T
             gains = [move for move in gains if move[1].flipped] or gains
             at.keep(*gains[ascending([score.margin for _, score in gains])[0]])
             live = _renewed(arms)
+        if at.crowded:
+            yield from _weigh(at)

@@ -21,10 +21,9 @@ def prune(at: State) -> Stage:
     "Drop the edits that the success at `at` does not need, while the budget lasts."
     for edit in at.least_useful_first():
         if len(at.edits) > 1 and at.left > 0:
-            fewer = tuple(other for other in at.edits if other != edit)
-            [score] = yield from at.ask([fewer])
+            [score] = yield from at.ask([at.without(edit)])
             if score.flipped:
-                at.edits, at.score = fewer, score
+                at.edits, at.score = at.without(edit), score
 
 # %% ../../nbs/search/frugal.ipynb #002fee8a
 @dataclass(frozen=True)
