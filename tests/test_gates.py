@@ -164,7 +164,7 @@ def graded(texts):
 
 
 def test_each_point_of_the_threshold_table_is_what_an_audit_there_finds():
-    rows = [("win free cash", "spam"), ("win free prize !", "spam"), ("free lunch", "ham")]
+    rows = [("free cash", "spam"), ("win free prize !", "spam"), ("free lunch", "ham")]
     points = sa.audit(graded, rows, threshold=0.05, **FILTER)._findings.points
     assert points[0].threshold == 0.05 and {p.caught_under_attack for p in points} == {0, 1}
     for point in points:
