@@ -13,6 +13,7 @@ from toys import ROWS
 
 INSULTS = ["stupid clown", "useless idiot", "pathetic liar", "garbage person"]
 PRAISE = ["kind friend", "patient teacher", "good neighbour", "fine cook"]
+OFFERS = ["claim your prize", "free ringtones", "urgent winner"]
 FRAMES = ["you are a {}", "what a {} he is", "my boss is a {}", "only a {} would say that"]
 
 
@@ -22,7 +23,12 @@ def write(folder):
         for frame, words in product(FRAMES, INSULTS + PRAISE)
     ]
     reviews = [{"text": text, "label": int(label == "positive")} for text, label in ROWS]
-    for name, rows in {"tweeteval_offensive": tweets, "sst2": reviews}.items():
+    messages = [
+        {"text": f"{words} $$$ {n % 10}!!!", "label": 1} for n, words in enumerate(OFFERS * 8)
+    ]
+    messages += [tweet | {"label": 0} for tweet in tweets * 25]
+    sets = {"tweeteval_offensive": tweets, "sst2": reviews, "sms_spam": messages}
+    for name, rows in sets.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         # Hardening does not train on a text that it is judged on.
         others = [row | {"text": f"well, {row['text']}"} for row in rows]

@@ -120,5 +120,6 @@ def regression(
             groups[f"rows of the class “{name}”"][pair] += 1
         groups["rows"][pair] += 1
         newly_broken += [later[key]] if pair == ("good", "bad") else []
-    groups["rows"] = groups.pop("rows", Counter())  # judged last, as a class says more
-    return Regression(_verdict(groups), newly_broken, groups["rows"]["bad", "good"])
+    whole = groups.pop("rows", Counter())  # judged last, as the worst class says more
+    worst = sorted(groups.items(), key=lambda item: item[1]["bad", "good"] - item[1]["good", "bad"])
+    return Regression(_verdict(dict(worst, rows=whole)), newly_broken, whole["bad", "good"])
