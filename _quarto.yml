@@ -40,28 +40,41 @@ website:
             contents:
               - data/source.ipynb
               - data/files.ipynb
+              - data/lines.ipynb
+              - data/header.ipynb
               - data/sheets.ipynb
               - data/columns.ipynb
               - data/labels.ipynb
               - data/named.ipynb
               - data/survey.ipynb
               - records.ipynb
-          - section: Spellings
+          - section: English spelling
+            contents:
+              - spelling/letters.ipynb
+              - spelling/lexicon.ipynb
+              - spelling/sounds.ipynb
+              - spelling/soundalikes.ipynb
+              - spelling/glyphs.ipynb
+              - spelling/rewrites.ipynb
+              - spelling/model.ipynb
+          - section: Transformations
             contents:
               - text.ipynb
               - transforms/letters.ipynb
-              - transforms/sounds.ipynb
               - transforms/vowels.ipynb
               - transforms/phonetic.ipynb
               - transforms/leet.ipynb
               - transforms/insertion.ipynb
               - transforms/anywhere.ipynb
               - transforms/noise.ipynb
+              - transforms/everyday.ipynb
+              - transforms/evasive.ipynb
+              - transforms/tricks.ipynb
+              - transforms/kinds.ipynb
               - transforms/catalog.ipynb
           - section: Constraints
             contents:
               - constraints.ipynb
-              - spelling/lexicon.ipynb
               - spelling/readable.ipynb
           - section: Searches
             contents:
@@ -72,10 +85,13 @@ website:
               - search/genetic.ipynb
               - search/bandit.ipynb
               - search/climb.ipynb
+              - search/jumps.ipynb
               - search/frugal.ipynb
+              - search/levels.ipynb
           - section: Attacks
             contents:
               - attacks/recipe.ipynb
+              - attacks/social.ipynb
               - attacks/catalog.ipynb
               - attacks/respelling.ipynb
               - attacks/charmer.ipynb
@@ -90,6 +106,9 @@ website:
               - victims/function.ipynb
               - victims/sklearn.ipynb
               - victims/huggingface.ipynb
+              - victims/tokens.ipynb
+              - victims/shortcuts.ipynb
+              - victims/pipelines.ipynb
               - victims/networks.ipynb
               - victims/words.ipynb
               - victims/load.ipynb
@@ -103,6 +122,7 @@ website:
               - engine/goal.ipynb
               - engine/scorer.ipynb
               - engine/ledger.ipynb
+              - engine/attempt.ipynb
               - engine/driver.ipynb
               - engine/cluster.ipynb
           - section: An audit
@@ -114,16 +134,25 @@ website:
               - api/audit.ipynb
               - api/single.ipynb
               - api/results.ipynb
+              - api/comparison.ipynb
               - api/explore.ipynb
           - section: Runs
             contents:
               - runs/store.ipynb
               - runs/measures.ipynb
+              - runs/gates.ipynb
+              - runs/sequential.ipynb
+              - runs/thresholds.ipynb
               - runs/compare.ipynb
           - section: Reports
             contents:
               - report/findings.ipynb
+              - report/estimates.ipynb
+              - report/table.ipynb
+              - report/charts.ipynb
               - report/wording.ipynb
+              - report/scope.ipynb
+              - report/summaries.ipynb
               - report/highlight.ipynb
               - report/figures.ipynb
               - report/page.ipynb
@@ -131,11 +160,10 @@ website:
               - report/export.ipynb
           - section: The normalizer
             contents:
-              - defenses/language.ipynb
               - defenses/channel.ipynb
               - defenses/choices.ipynb
               - defenses/restore.ipynb
-              - defenses/habits.ipynb
+              - defenses/lookup.ipynb
               - defenses/rewriter.ipynb
               - defenses/normalizer.ipynb
               - defenses/defended.ipynb
@@ -151,7 +179,10 @@ website:
             contents:
               - training/hardening.ipynb
               - api/holdout.ipynb
+              - api/retraining.ipynb
+              - api/repeat.ipynb
               - api/harden.ipynb
+              - report/change.ipynb
               - report/gain.ipynb
           - section: The lab
             contents:
@@ -184,6 +215,7 @@ website:
               - cli/commands.ipynb
               - cli/texts.ipynb
               - cli/models.ipynb
+              - cli/spelling.ipynb
               - cli/paper.ipynb
           - section: Plumbing
             contents:
@@ -215,3 +247,4 @@ website:
           - reference/cli.ipynb
           - reference/format.ipynb
           - reference/limits.ipynb
+          - reference/upgrading.ipynb
