@@ -130,6 +130,7 @@ website:
               - api/settings.ipynb
               - api/calibrate.ipynb
               - api/precision.ipynb
+              - api/safeguards.ipynb
               - api/plan.ipynb
               - api/audit.ipynb
               - api/single.ipynb

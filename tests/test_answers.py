@@ -130,3 +130,21 @@ def test_a_changed_defense_is_another_run(cli, toy, reviews):
 def test_a_defense_that_does_not_give_a_text_for_each_is_refused(defense):
     with pytest.raises(sa.ModelError, match="return one text for each"):
         sa.audit(sentiment, TEXTS, defense=defense)
+
+
+def test_a_refusal_is_no_class_among_numbers():
+    def model(texts):
+        return [str(TEXTS.index(text)) if text in TEXTS else "I cannot help" for text in texts]
+
+    summary = sa.audit(model, [(text, at) for at, text in enumerate(TEXTS)], budget=9).summary()
+    assert (summary["successes"], summary["unreadable"]) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "rows", [["free cash", "win cash"], [("free cash", "spam"), ("win cash", "scam")]]
+)
+def test_the_positive_classes_are_not_all_the_classes(rows):
+    def model(texts):
+        return ["spam" if "free" in text else "scam" if "win" in text else "ham" for text in texts]
+
+    assert [r.predicted for r in sa.audit(model, rows, positive="spam,scam")] == ["ham", "ham"]

@@ -115,7 +115,7 @@ def test_a_gate_with_nothing_to_judge_is_refused(rows, options, said):
         sa.audit(weak, rows, min_recall=0.5, **FILTER | options)
 
 
-def test_a_finished_run_is_judged_again_at_no_query():
+def test_a_finished_run_is_judged_again():
     sa.audit(weak, SPAM + HAM[:4], out="a", **FILTER)
     before = Path("a/results.jsonl").read_text()
     with pytest.raises(AssertionError):
@@ -264,3 +264,97 @@ def test_a_model_that_agrees_with_itself_on_unlabelled_rows_has_regressed(cli):
 def test_a_regression_that_cannot_be_ruled_out_does_not_pass(cli, new, options, said):
     status, output = regress(cli, listed(), new, **options)
     assert status == 2 and said in output
+
+
+def dead(texts):
+    return [0.1] * len(texts)
+
+
+@pytest.mark.parametrize(
+    ("new", "status"), [(dead, 1), (lambda t: [None if "win" in x else 0.1 for x in t], 2)]
+)
+def test_a_weak_filter_can_still_regress(cli, new, status):
+    assert regress(cli, weak, new, SPAM + HAM[:5])[0] == status
+
+
+def test_runs_that_tried_nothing_show_no_threshold_and_pass_no_comparison(cli):
+    for out, model in {"old": listed(), "new": weak}.items():
+        assert not sa.audit(model, SPAM, out=out, **FILTER | {"budget": 1})._findings.points
+    assert cli("compare", "old", "new", "--fail-on-regression")[0] == 2
+
+
+def test_a_row_that_fell_to_random_spelling_is_no_evidence():
+    rows = [
+        ("lovely charming wonderful clever amusing pleasant delightful " * 3 + str(n), "spam")
+        for n in range(6)
+    ]
+
+    def model(texts):
+        return [
+            0.9 if text.count("ful ") + text.count("ing ") + text.count("ly ") > 13 else 0.1
+            for text in texts
+        ]
+
+    with pytest.raises(sa.InputError, match="not measured|nothing to judge"):
+        sa.audit(model, rows, min_recall=0.9, **FILTER | {"budget": 2})
+
+
+@pytest.mark.parametrize("rows", [SPAM, SPAM + HAM[:2]])
+def test_a_dead_filter_is_not_offered_a_label_map(rows):
+    assert sa.audit(dead, rows, **FILTER).summary()["label_map"] is None
+
+
+def test_a_gate_does_not_pass_on_the_rows_of_a_model_that_has_since_changed():
+    models = [listed()]
+    options = {"out": "a", "min_recall": 0.9, **FILTER}
+
+    def model(texts):
+        return models[-1](texts)
+
+    sa.audit(model, SPAM, **options)
+    with pytest.warns(UserWarning, match="stored before"):
+        sa.audit(model, SPAM, **options)
+    models.append(weak)
+    with pytest.raises(sa.InputError, match="can now be broken"):
+        sa.audit(model, SPAM, **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "said"),
+    [
+        (
+            lambda t: ["spam"] * len(t),
+            {"positive": "spma", "max_false_positives": 0},
+            "Check --positive",
+        ),
+        (
+            lambda t: [95.0 if "free" in x else 3.0 for x in t],
+            {"fail_above": 0.1},
+            "needs --scores",
+        ),
+        (
+            lambda t: [{"spam": 0.9, "ham": 0.7}] * len(t),
+            {"positive": None, "fail_above": 0.1},
+            "needs --scores",
+        ),
+    ],
+)
+def test_a_gate_does_not_rest_on_a_guess(model, options, said):
+    with pytest.raises(sa.InputError, match=said):
+        sa.audit(model, SPAM + HAM, **FILTER | options)
+
+
+def test_a_target_among_three_classes_gives_no_recall_under_attack():
+    def model(texts):
+        return [{"ham": 0.5, "promo": -9.0, "spam": 2.0 * ("free" in text)} for text in texts]
+
+    run = sa.audit(model, SPAM[:3], target="promo", **FILTER)
+    assert run.summary()["positive"]["recall"]["attack"] is None and "aimed at one class" in repr(
+        run
+    )
+
+
+def test_a_run_that_starts_from_another_does_not_split_its_levels():
+    old = sa.audit(weak, SPAM[:2], positive="spam")
+    assert old.summary()["levels"]["everyday"] == 2
+    assert sa.audit(weak, SPAM[:2], positive="spam", start_from=old).summary()["levels"] is None

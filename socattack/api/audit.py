@@ -14,11 +14,13 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .plan import Plan, check_resumable, plan
 from .results import Run
+from .safeguards import check_still_hold, is_opaque
 from .settings import Names, Settings
 from ..constraints import Constraints
 from ..data.labels import LabelMap
@@ -101,13 +103,27 @@ def discard_stale(out: Path, ready: Plan) -> None:
         shutil.rmtree(out)
 
 
+def _resuming(ready: Plan, out: Path) -> Plan:
+    "`ready`, as it goes on with the run in `out`."
+    if (stored := read_header(out)).get("attacked", "all") == "all":
+        ready = ready.attacking_all()
+    if not (ready.gates.limits and is_opaque(ready.engine.scorer.caller.victim)):
+        return ready
+    check_resumable(out, stored, ready.header)
+    check_still_hold(ready.engine, read_records(out), out)
+    reused = (
+        "The gates rest on rows that were stored before, of which only a few were checked again. "
+        "If anything that the model calls has changed, use another --out."
+    )
+    return replace(ready, header=ready.header | {"warnings": [*ready.header["warnings"], reused]})
+
+# %% ../../nbs/api/audit.ipynb #35d9b24b
 def carry_out(
     ready: Plan, out: Path, workers: int | None, scheduler: str | None, progress: bool | None
 ) -> Run:
     "Attack the rows that `out` does not hold yet."
     start, in_model = time.perf_counter(), ready.engine.seconds
-    if (out / HEADER).exists() and read_header(out).get("attacked", "all") == "all":
-        ready = ready.attacking_all()
+    ready = _resuming(ready, out) if (out / HEADER).exists() else ready
 
     def seconds() -> dict[str, float]:
         attacking = time.perf_counter() - start

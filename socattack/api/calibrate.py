@@ -17,7 +17,7 @@ from .settings import AnswerSettings
 from ..data.columns import as_label, listing
 from ..data.labels import find_class, is_number, match_labels, name_classes, parse_label_map
 from ..engine.decision import DecisionRule, folded, labels_in
-from ..engine.outputs import KINDS, check_kind, guess_kind, sound_rows, tidy
+from ..engine.outputs import KINDS, check_kind, guess_kind, is_doubtful, sound_rows, tidy
 from ..engine.scorer import Caller, Refusal, Scorer
 from ..errors import InputError, ModelError
 from ..victims.base import Decided
@@ -53,29 +53,29 @@ def _listed(names: Any, whole: Sequence[str] = ()) -> list[str]:
     items = names if isinstance(names, list | tuple | set) else [names]
     return list(dict.fromkeys(filter(None, map(as_label, items))))
 
-# %% ../../nbs/api/calibrate.ipynb #7bab0f42
-def _labelling_rule(sample: _Sample, stated: list[str], wanted: list[str]) -> DecisionRule:
-    "How to read a model that gives labels, where `wanted` are those that the data and flags use."
+# %% ../../nbs/api/calibrate.ipynb #c09590ac
+def _labelling_rule(
+    sample: _Sample, stated: list[str], labels: list[str], positive: list[str], target: list[str]
+) -> DecisionRule:
+    "How to read a model that gives labels. The data's `labels` and the flags are in its terms."
+    if classes := tuple(stated or sample.names):
+        return DecisionRule("labels", classes, classes)
     seen = {folded(answer): answer for answer in sorted(labels_in(sample.table), reverse=True)}
-    named = {folded(label): label for label in wanted if label != "-1"}
-    classes, open_ended = stated or list(sample.names), False
-    if not classes and all(map(is_number, seen)):
+    named = {folded(name): name for name in (*target, *positive, *labels) if name != "-1"}
+    if all(map(is_number, seen)):
         numbers = {*seen, *filter(is_number, named)}
-        classes = sorted(numbers | {"0", "1"} if numbers <= {"0", "1"} else numbers, key=int)
-        open_ended = True
-    elif not classes:
-        unmatched = len(named) > 1 or any(map(is_number, named))
-        if unmatched and seen.keys().isdisjoint(named):
-            raise InputError(
-                f"The model answers {listing(sorted(seen.values()))}, and the data's labels are "
-                f"{listing(list(named.values()))}. Say which is which with --label-map."
-            )
-        open_ended = len(named) < 2
-        own = {
-            key: seen[key] for key in named if seen.get(key, "").casefold() == named[key].casefold()
-        }
-        classes = sorted(((seen if open_ended else {}) | named | own).values())
-    return DecisionRule("labels", tuple(classes), tuple(classes), open_ended=open_ended)
+        classes = tuple(sorted(numbers | {"0", "1"} if numbers <= {"0", "1"} else numbers, key=int))
+        return DecisionRule("labels", classes, classes, open_ended=True, numbered=True)
+    in_data = named.keys() & map(folded, labels)
+    if (len(in_data) > 1 or any(map(is_number, named))) and seen.keys().isdisjoint(named):
+        raise InputError(
+            f"The model answers {listing(sorted(seen.values()))}, and the data's labels are "
+            f"{listing(list(named.values()))}. Say which is which with --label-map."
+        )
+    open_ended = len(in_data) < 2 or in_data <= set(map(folded, positive))
+    own = {key: seen[key] for key in named if seen.get(key, "").casefold() == named[key].casefold()}
+    classes = tuple(sorted(((seen if open_ended else {}) | named | own).values()))
+    return DecisionRule("labels", classes, classes, open_ended=open_ended)
 
 # %% ../../nbs/api/calibrate.ipynb #4c347d5e
 def _one_against_rest(names: Sequence[str], labels: Sequence[str]) -> tuple[str, str]:
@@ -158,6 +158,7 @@ class Calibration:
     labels: Mapping[str, str | None]  # the class that each label of the data stands for
     target: str | None
     note: str | None  # what was assumed, if anything
+    doubtful: bool  # whether that guess could hide every success
 
 
 def calibrate(
@@ -177,11 +178,12 @@ def calibrate(
         raise InputError(f"--classes takes two classes or more, not {settings.classes!r}.")
     named = dict(zip(map(str, range(len(data_classes))), data_classes, strict=True))
     if kind == "labels":
-        wanted = [label_map.get(x.casefold(), x) or "-1" for x in [*labels, *positive, *target]]
-        numbers = all(map(is_number, labels_in(sample.table)))
-        rule = _labelling_rule(
-            sample, stated, wanted if numbers else [named.get(x, x) for x in wanted]
+        names = {} if all(map(is_number, labels_in(sample.table))) else named
+        mapped = (
+            [label_map.get(x.casefold(), x) or "-1" for x in xs]
+            for xs in (labels, positive, target)
         )
+        rule = _labelling_rule(sample, stated, *([names.get(x, x) for x in xs] for xs in mapped))
     else:
         known = [named.get(label, label) for label in labels if label.casefold() not in label_map]
         unmapped = [name for name in positive if not (single and name.casefold() in label_map)]
@@ -211,4 +213,5 @@ def calibrate(
         {label: None if found is None else classes[found] for label, found in places.items()},
         meant("--target", target[0]) if target else None,
         None if told else note,
+        not told and is_doubtful(sample.table, kind),
     )

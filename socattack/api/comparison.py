@@ -18,7 +18,7 @@ from ..report.highlight import shortened
 from ..report.summaries import overall
 from ..report.table import Entry, Table
 from ..runs import compare as paired
-from ..runs.measures import summarise
+from ..runs.measures import mostly_untried, summarise
 from ..runs.store import positive_classes
 
 # %% ../../nbs/api/comparison.ipynb #f5ffe9fc
@@ -51,6 +51,8 @@ def regression_of(old: Run, new: Run) -> paired.Regression:
         doubt = f"The runs used different attacks ({'; '.join(changed)})"
     elif len(old) < old.summary()["planned_rows"]:
         doubt = "The first run is not finished"
+    elif mostly_untried(new.summary()):
+        doubt = "The attack tried no respelling in most rows"
     else:
         return found
     sentence = f"{doubt}, so a regression cannot be ruled out."

@@ -17,11 +17,11 @@ from typing import Any
 from .. import __version__
 from .calibrate import Calibration, calibrate
 from .precision import choose_copy, sample_rows
+from .safeguards import check_set_up
 from .settings import Settings, command_for, plain
 from ..attacks.catalog import STAND_INS
-from ..attacks.recipe import Attack, Recipe
+from ..attacks.recipe import Recipe
 from ..data.survey import Survey, survey
-from ..defenses.normalizer import Normalizer
 from ..engine.attempt import Engine
 from ..engine.decision import DecisionRule, Prediction, folded
 from ..engine.scorer import Caller, Scorer
@@ -33,7 +33,6 @@ from ..runs.store import read_header, read_records
 from ..storage import check_same
 from ..text import Edit
 from ..transforms.kinds import MEANINGS
-from ..victims.base import Victim
 from ..victims.load import file_digest
 
 # %% ../../nbs/api/plan.ipynb #e804a466
@@ -106,43 +105,7 @@ class Plan:
             job=replace(self.job, positive_only=False), header=self.header | {"attacked": "all"},
         )  # fmt: skip
 
-# %% ../../nbs/api/plan.ipynb #874b5b37
-def _check_gates(gates: Gates, found: Calibration) -> list[str]:
-    positive, labels = set(found.scorer.rule.positive), set(found.labels.values()) - {None}
-    needs = {"min_recall": labels & positive, "max_false_positives": labels - positive}
-    for gate in sorted(needs.keys() & gates.limits):
-        flag, which = (
-            "--" + gate.replace("_", "-"),
-            "the positive" if "recall" in gate else "another",
-        )
-        if not positive:
-            raise InputError(f"{flag} needs --positive, to say which class is to be caught.")
-        if not needs[gate]:
-            raise InputError(
-                f"{flag} needs rows that are labelled as {which} class. There are none."
-            )
-    if gates.min_recall is not None and found.target:
-        raise InputError("--min-recall counts every way past the model, so it takes no --target.")
-    warning = (
-        "--fail-above pools all classes, and leaves out the rows that the model already misses, so "
-        "a filter that catches nothing can pass it. To gate on what gets past, use --min-recall."
-    )
-    return (
-        [warning] if positive and gates.fail_above is not None and gates.min_recall is None else []
-    )
-
-
-def _check_defense(victim: Victim, recipe: Recipe) -> list[str]:
-    steps = [step for _, step in getattr(getattr(victim, "pipeline", None), "steps", ())]
-    normalized = any(isinstance(step, Normalizer) for step in (victim.defense, *steps))
-    blind = isinstance(recipe, Attack) and (recipe.constraints.readable or not recipe.level)
-    warning = (
-        f"With these settings, {recipe.name} writes mostly spellings that our normalizer was built "
-        "to undo, so the figures flatter it. Audit with --attack social and no --constraints."
-    )
-    return [warning] if normalized and blind else []
-
-
+# %% ../../nbs/api/plan.ipynb #4edb3f65
 def _earlier_edits(start_from: Any) -> dict[str, tuple[Edit, ...]]:
     if start_from is None:
         return {}
@@ -205,7 +168,7 @@ def plan(settings: Settings, gates: Gates | None = None) -> Plan:
     model = victim.fingerprint()
     caller = Caller(victim, settings.victim.batch_size)
     found = calibrate(caller, settings.answers, data.texts, data.labels, data.source.classes)
-    warnings = [*_check_gates(gates, found), *_check_defense(victim, recipe)]
+    warnings = check_set_up(gates, found, recipe, listed=bool(settings.answers.classes))
     copy, note = choose_copy(found.scorer, settings.victim.precision, data.texts, data.size)
     precision = "fast" if copy else "exact"
     header = {

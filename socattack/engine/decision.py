@@ -66,6 +66,7 @@ class DecisionRule:
     heads: tuple[int, ...] = ()  # the `columns` to use, of a multi-label model; the highest counts
     labels_only: bool = False  # whether to keep the decision and forget the scores
     open_ended: bool = False  # whether a label that is not among `classes` is one more class
+    numbered: bool = False  # whether only a whole number can be
 
     def accepted(self, label: str) -> tuple[str, ...]:
         "The classes that are right for a row with this label."
@@ -106,7 +107,8 @@ class DecisionRule:
     def _label(self, answer: str) -> Prediction:
         names = self._names
         name = names.get(answer) or names.get(answer.casefold()) or names.get(folded(answer))
-        return Prediction(name or answer, [], [], name is not None or self.open_ended)
+        new = self.open_ended and (not self.numbered or folded(answer).lstrip("-").isdecimal())
+        return Prediction(name or answer, [], [], name is not None or new)
 
     @cached_property
     def _names(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..records import Record
-from ..runs.measures import summarise
+from ..runs.measures import mostly_untried, rate, summarise
 from ..runs.store import positive_classes
 from ..runs.thresholds import TradeOff
 from ..transforms.kinds import LEVELS, WHOLE_TEXT
@@ -54,7 +54,10 @@ class Findings:
         }
         measures = summarise(self._noting(records), self.positive)
         self.threshold = header.get("settings", {}).get("threshold")
-        self.points = self._trade_off.points(self.threshold)
+        self.points = [] if mostly_untried(measures) else self._trade_off.points(self.threshold)
+        if one_way := bool(header.get("target")) and len(header["classes"]) > 2:
+            for name in ("recall", "false_positive_rate") if self.positive else ():
+                measures["positive"][name] |= rate("attack", 0, 0)
         errors = self.examples["error"]
         new = {name: n for name, n in self._answers.most_common() if name not in self._clean}
         self.summary = {
@@ -63,6 +66,7 @@ class Findings:
             "planned_rows": header["rows"],
             **measures,
             "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
+            "targeted": one_way,
             "levels": self._by_level(),
             "unreadable_answers": dict(self._unreadable.most_common(20)),
             "new_answers": new if header.get("open_ended") else {},
@@ -74,7 +78,9 @@ class Findings:
         }
 
     def _by_level(self) -> dict[str, Any] | None:
-        if not (highest := self.header.get("level")):
+        highest = self.header.get("level")
+        # An evasive example from an earlier run does not show that everyday spellings would fail.
+        if not highest or (highest == "evasive" and self.header["settings"].get("start_from")):
             return None
         found = {"attacked": self.attacked, "highest": highest}
         return found | {level: self.levels[level] for level in LEVELS}

@@ -23,27 +23,27 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
-def _three_ways(rates: Summary) -> str:
+def _three_ways(rates: Summary, targeted: bool) -> str:
     clean, random = (
         f"{percent(rates['clean'])} as written",
         f"{percent(rates['random'])} in random spelling",
     )
     if rates["attack"] is None:
-        return f"{clean} and {random}; these rows were not attacked"
+        return f"{clean} and {random}" + "; these rows were not attacked" * (not targeted)
     return f"{clean}, {random} and {percent(rates['attack'])} under attack"
 
 
 def verdict(summary: Summary) -> str:
     "What the run found, in plain sentences."
-    sentences, won = [], summary["successes"]
+    sentences, won, targeted = [], summary["successes"], summary.get("targeted", False)
     if (positive := summary["positive"]) and (recall := positive["recall"])["rows"]:
         sentences.append(
             f"Of {_rows(recall['rows'])} of the class “{positive['label']}”, the model catches "
-            f"{_three_ways(recall)}."
+            f"{_three_ways(recall, targeted)}."
         )
     if positive and (false := positive["false_positive_rate"])["rows"]:
         sentences.append(
-            f"Of {_rows(false['rows'])} of other classes, it wrongly flags {_three_ways(false)}."
+            f"Of {_rows(false['rows'])} of other classes, it wrongly flags {_three_ways(false, targeted)}."
         )
     if not (attacked := won + summary["failures"]):
         return " ".join([*sentences, "No row could be attacked."])
@@ -142,6 +142,11 @@ def cautions(summary: Summary) -> list[str]:
         found.append(
             f"{_rows(summary['unlabelled'])} had no label. The model’s own answer stands in for it, "
             "so accuracy there means agreement with that answer."
+        )
+    if summary["targeted"]:
+        found.append(
+            "The attack aimed at one class. A row that it could have pushed into another counts as "
+            "having held, so accuracy under attack is too high."
         )
     if summary["untried"]:
         found.append(

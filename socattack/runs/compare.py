@@ -8,7 +8,7 @@ __all__ = ['Keyed', 'mcnemar', 'by_text', 'shared', 'compare', 'Regression', 're
 # %% ../../nbs/runs/compare.ipynb #bf1f6bd9
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
@@ -52,12 +52,16 @@ def _outcomes(old: Record, new: Record) -> tuple[str, str]:
     unlabelled = not (old.labelled or new.labelled) and None not in (old.clean, new.clean)
     if unlabelled and old.clean != new.clean:
         return outcome(old), "bad"
-    clean_only = is_spared(old) or is_spared(new)
-    first, second = (
-        "good" if clean_only and one.status in ("success", "failure") else outcome(one)
-        for one in (old, new)
-    )
-    return first, second
+    if is_spared(old) or is_spared(new):
+        old, new = _as_written(old), _as_written(new)
+    return outcome(old), outcome(new)
+
+
+def _as_written(record: Record) -> Record:
+    "`record` as it would be had its row been spared."
+    if record.status in ("success", "failure"):
+        return replace(record, status="skipped", reason="spared", unreadable=None, unsteady=False)
+    return record
 
 
 def compare(a: Iterable[Record], b: Iterable[Record]) -> dict[str, Any]:
@@ -89,7 +93,7 @@ def _is_worse(lost: int, gained: int, tests: int) -> bool:
 
 
 def _verdict(groups: Mapping[str, Counter[tuple[str, str]]]) -> Verdict:
-    tests, doubts = len(groups) if len(groups) > 2 else 1, []
+    tests, doubts = len(groups) if len(groups) > 4 else 2, []  # a lone class is all the rows
     for name, pairs in groups.items():
         lost, gained = pairs["good", "bad"], pairs["bad", "good"]
         unknown = sum(n for (old, new), n in pairs.items() if old != "bad" and new != "good") - lost
@@ -114,12 +118,17 @@ def regression(
     later, newly_broken = by_text(new), []
     groups = defaultdict[str, Counter[tuple[str, str]]](Counter)
     for key, before in by_text(old).items():
-        pair = _outcomes(before, later[key]) if key in later else (outcome(before), "unknown")
-        if before.label is not None:
-            name = " or ".join(positive) if before.label in positive else before.label
-            groups[f"rows of the class “{name}”"][pair] += 1
-        groups["rows"][pair] += 1
-        newly_broken += [later[key]] if pair == ("good", "bad") else []
+        after = later.get(key) or Record(before.row, before.text, before.label, "error")
+        pairs = {
+            "": _outcomes(before, after),
+            ", as written": _outcomes(_as_written(before), after),
+        }
+        name = " or ".join(positive) if before.label in positive else before.label
+        for way, pair in pairs.items():
+            groups[f"rows{way}"][pair] += 1
+            if name is not None:
+                groups[f"rows of the class “{name}”{way}"][pair] += 1
+        newly_broken += [after] if ("good", "bad") in pairs.values() else []
     whole = groups.pop("rows", Counter())  # judged last, as the worst class says more
     worst = sorted(groups.items(), key=lambda item: item[1]["bad", "good"] - item[1]["good", "bad"])
     return Regression(_verdict(dict(worst, rows=whole)), newly_broken, whole["bad", "good"])

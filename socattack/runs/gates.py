@@ -35,7 +35,9 @@ def _bearing(gate: str, record: Record, positive: Collection[str]) -> str | None
         return None
     elif gate == "max_false_positives":
         return "unknown" if record.clean is None else "bad" if record.clean in positive else "good"
-    found = outcome(record)
+    found, right = outcome(record), positive if record.label in positive else (record.label,)
+    if record.status == "failure" and record.random not in (*right, None):
+        return "unknown"
     return "untried" if found == "good" and record.queries == 1 else found
 
 
