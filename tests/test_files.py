@@ -118,10 +118,9 @@ def test_a_cell_that_reads_1_is_no_header():
     assert read("a.csv", ",0,1\n7,x,lunch?\n", Columns("1")) == [("lunch?", None)]
 
 
-def test_empty_texts_alone_are_no_audit():
+def test_empty_texts_alone_pass_no_gate(cli, toy):
     Path("a.csv").write_text("text,label\n,0\n ,1\n")
-    with pytest.raises(InputError, match="Every text in a.csv is empty"):
-        survey(open_data("a.csv"))
+    assert cli("audit", "a.csv", "--model", toy, "--fail-above", 0.5)[0] == 2
 
 
 def test_a_lone_column_needs_no_number():

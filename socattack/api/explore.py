@@ -27,11 +27,11 @@ from ..transforms.kinds import level_of
 
 widgets = require("ipywidgets", "explore")
 
-# %% ../../nbs/api/explore.ipynb #f3ce9eae
+# %% ../../nbs/api/explore.ipynb #9a42d287
 _LONGEST = 2000  # characters, since every word is probed at each change of the text
 _MOST = 60  # spellings of a word, at each level
 
-
+# %% ../../nbs/api/explore.ipynb #f3ce9eae
 class Draft:
     "A text that is being respelt by hand."
 

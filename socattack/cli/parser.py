@@ -59,7 +59,7 @@ def _model_flags(command: ArgumentParser) -> None:
     add("--defense", metavar="D", help="put the model behind a defense: normalize, or file.py:name")
     _trust_flags(add)
 
-
+# %% ../../nbs/cli/parser.ipynb #684d797c
 def _attack_flags(command: ArgumentParser) -> None:
     add = command.add_argument_group("the attack").add_argument
     add(
@@ -136,7 +136,7 @@ def _attack(command: ArgumentParser) -> None:
     _model_flags(command)
     _attack_flags(command)
 
-
+# %% ../../nbs/cli/parser.ipynb #19838582
 def _perturb(command: ArgumentParser) -> None:
     add = command.add_argument
     add("data", nargs="?", metavar="TEXT|FILE", help="(default: lines from standard input)")

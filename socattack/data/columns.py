@@ -78,7 +78,7 @@ class Columns:
             raise InputError(f"{_fault('label', self.label, labels)} {found} Pass --label-column.")
         return texts[0], labels[0] if labels else None
 
-
+# %% ../../nbs/data/columns.ipynb #e1048a17
 def _matching(names: Sequence[object], wanted: str | int | None, usual: str) -> list[int]:
     exact = [at for at, name in enumerate(names) if wanted is not None and str(name) == str(wanted)]
     folded = usual.split() if wanted is None else [_fold(wanted)]

@@ -67,7 +67,7 @@ def _tabulate(items: Iterable[Any], columns: Columns) -> Iterator[Any]:
         else:
             yield [item, *[None] * (len(header) - 1)]
 
-
+# %% ../../nbs/data/source.ipynb #977b428c
 def _frame_table(frame: Any) -> Iterator[Any]:
     yield list(frame.columns)
     for start in range(0, len(frame), 1000):

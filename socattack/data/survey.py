@@ -55,8 +55,6 @@ def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
         raise InputError(
             f"Found no usable row in {source.name}" + (f": {problem}." if problem else ".")
         )
-    if not texts and source.columns.labelled:
-        raise InputError(f"Every text in {source.name} is empty. Check --text-column.")
     chosen = None
     if limit is not None and limit < size:
         chosen = frozenset(heapq.nsmallest(limit, range(size), key=lambda n: derive_seed(seed, n)))

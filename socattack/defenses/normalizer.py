@@ -42,10 +42,10 @@ def composed(text: str, first: Sequence[Edit], second: Sequence[Edit]) -> list[E
         before, after = before + a, after + b
     return [edit for edit in edits if edit.original != edit.replacement]
 
-# %% ../../nbs/defenses/normalizer.ipynb #0fb5c5f0
+# %% ../../nbs/defenses/normalizer.ipynb #735c8318
 _PASSES = 8
 
-
+# %% ../../nbs/defenses/normalizer.ipynb #0fb5c5f0
 class Normalizer:
     "Restores non-standard words."
 

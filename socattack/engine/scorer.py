@@ -19,7 +19,7 @@ from .outputs import sound_rows, tidy
 from ..errors import ModelError
 from ..victims.base import Decided, Victim
 
-# %% ../../nbs/engine/scorer.ipynb #b65d465c
+# %% ../../nbs/engine/scorer.ipynb #ad4560f9
 @dataclass(frozen=True)
 class Refusal:
     "Stands in for the answer to a text that the model cannot take."
@@ -35,7 +35,7 @@ def describe(error: BaseException) -> str:
 class _Exited(ModelError):
     "There is no use in trying again."
 
-
+# %% ../../nbs/engine/scorer.ipynb #b65d465c
 class Caller:
     "Calls a victim's model until it answers. The texts must have been through `defended`."
 

@@ -29,7 +29,7 @@ from .verdicts import Check, Claim
 from ..report.estimates import Estimate, mean, ratio, share
 from ..victims.load import DEFAULT_MODEL
 
-# %% ../../nbs/lab/benchmark.ipynb #93508046
+# %% ../../nbs/lab/benchmark.ipynb #92dda851
 _FILTER = "filter/tweeteval_offensive"
 BUDGETS = (25, 50, 100, 1000)
 SIDE_BY_SIDE = {  # the attacks that share a table, and whose edits the judge reads
@@ -52,7 +52,7 @@ AGAINST_GUARDS = {  # each attack with its budget and its rows
     "paper": (100, 200), "frugal": (100, 100), "deepwordbug": (100, 100), "charmer-fast": (1000, 30),
 }  # fmt: skip
 
-
+# %% ../../nbs/lab/benchmark.ipynb #93508046
 def _listed(model: str, examples: int) -> dict[str, Cell]:
     sst2 = partial(Cell, "transformer/sst2", recipe={"published": model})
     news, imdb = (
@@ -168,7 +168,7 @@ def time_on(parts: Sequence[str], precision: str, found: Outcome) -> Estimate | 
 def _observed(value: float, n: int, style: str = ".0f") -> Estimate:
     return Estimate(value, value, value, n, style)
 
-
+# %% ../../nbs/lab/benchmark.ipynb #d4ff0676
 def _memory(found: Outcome) -> Estimate | str:
     audits = [found["first"], *(times[p] for times in found["rounds"] for p in ("fast", "exact"))]
     if None in (peaks := [audit["peak_bytes"] for audit in audits]):

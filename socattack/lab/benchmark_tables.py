@@ -30,7 +30,7 @@ from ..report.charts import PALETTE, Curve, Picture, curves, picture
 from ..report.estimates import Estimate
 from ..report.table import Table
 
-# %% ../../nbs/lab/benchmark_tables.ipynb #dfacb091
+# %% ../../nbs/lab/benchmark_tables.ipynb #dd4fb717
 _MAIN = ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
 _AXIS = "queries, at most"
 Asked = dict[str, tuple[Any, ...]]  # for each column, a measure and the names of its cells
@@ -48,7 +48,7 @@ def _on_shared(measure: Measure, own: Outcome, *others: Outcome) -> Estimate | s
     part = Outcome({"row": rows.index, "queries": rows.queries, "edits": rows.edits})
     return measure(part, others[0]) if measure is advantage else measure(part)
 
-
+# %% ../../nbs/lab/benchmark_tables.ipynb #dfacb091
 class Benchmark:
     "The tables of the records under `out`. `given` are the model and the limit that made them."
 

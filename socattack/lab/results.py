@@ -196,7 +196,7 @@ class Results:
                 failed[self.read(cell)[2]["failed"]].append(cell.name)
         return notes + [f"Failed ({', '.join(names)}): {why}" for why, names in failed.items()]
 
-
+# %% ../../nbs/lab/results.ipynb #8b5774d1
 def panel(title: str, index: Sequence[str], rows: Mapping[Any, Any], *notes: str) -> Table:
     "A table with a row for each key of `rows`. The parts of a key fill the columns in `index`."
     columns = list(dict.fromkeys(name for row in rows.values() for name in row))

@@ -89,7 +89,7 @@ def _judged(check: Check, results: Results, unlimited: bool) -> Verdict:
         return Verdict(OPEN, f"{', '.join(doubts)}; as measured, it {found}", check, figure)
     return Verdict(found, "", check, figure)
 
-
+# %% ../../nbs/lab/verdicts.ipynb #8e9fcb9b
 @dataclass(frozen=True)
 class Claim:
     "Something that is said of attacks or defenses, and the checks that test it."

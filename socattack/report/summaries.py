@@ -61,7 +61,7 @@ def _levels(summary: Summary) -> Table:
             row.append(share(attacked - count, positive["recall"]["rows"] * bool(attacked)))
     return Table("By level of spelling", head, rows, notes, brief=True)
 
-
+# %% ../../nbs/report/summaries.ipynb #e678f11a
 def tables(summary: Summary) -> list[Table]:
     "The measures of a run. Brackets hold 95% intervals."
     found = []
