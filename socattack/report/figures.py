@@ -13,7 +13,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from .charts import AMBER, BLUE, RED, Curve, Picture, bars, curves, label, picture
+from .charts import BLUE, RED, Curve, Picture, bars, curves, label, picture
 from .estimates import rate_in, share
 from .findings import Findings
 from .summaries import HEADINGS
@@ -54,7 +54,7 @@ def _trade(points: list[Point], ax: Axes) -> None:
     lines = {
         "recall as written": (BLUE, [share(p.caught, positives) for p in points]),
         "recall under attack": (RED, [share(p.caught_under_attack, positives) for p in points]),
-        "false alarms": (AMBER, [share(p.false_alarms, others) for p in points]),
+        "false alarms": ("#333333", [share(p.false_alarms, others) for p in points]),
     }
     for name, (colour, rates) in lines.items():
         if rates[0].n:

@@ -66,6 +66,7 @@ class Findings:
             "planned_rows": header["rows"],
             **measures,
             "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
+            "threshold": self.threshold,
             "targeted": one_way,
             "levels": self._by_level(),
             "unreadable_answers": dict(self._unreadable.most_common(20)),

@@ -45,6 +45,8 @@ def verdict(summary: Summary) -> str:
         sentences.append(
             f"Of {_rows(false['rows'])} of other classes, it wrongly flags {_three_ways(false, targeted)}."
         )
+    if (threshold := summary.get("threshold")) is not None:
+        sentences.append(f"That is at a threshold of {threshold:g}.")
     if not (attacked := won + summary["failures"]):
         return " ".join([*sentences, "No row could be attacked."])
     unlabelled = summary["unlabelled"] == summary["scored"]
@@ -159,7 +161,7 @@ def cautions(summary: Summary) -> list[str]:
         )
     if (clean := summary["skipped_by_normalizer"]) + (won := summary["successes_by_normalizer"]):
         found.append(
-            f"The defense itself turned a right answer wrong on {_rows(clean)} as written, "
+            f"The normalizer itself turned a right answer wrong on {_rows(clean)} as written, "
             f"and in {won:,} of the attack’s successes: the model alone gets those texts right."
         )
     return found

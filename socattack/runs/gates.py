@@ -91,7 +91,8 @@ def _judge(gate: str, limit: float, rows: Evidence, error: float | None) -> Verd
         side = "below" if recall else "above"
         return Verdict(gate, "missed", f"{said}, {side} the limit of {limit:.1%}.")
     if passed:
-        return Verdict(gate, "passed", f"{said}, within the limit of {limit:.1%}.")
+        idle = ", which no model can miss" * (most == 1)
+        return Verdict(gate, "passed", f"{said}, within the limit of {limit:.1%}{idle}.")
     why = "the run stopped early" if error else f"{rows.unknown:,} more were not measured"
     return Verdict(gate, "undecided", f"{said}, but {why}, so {flag} {limit:g} cannot be judged.")
 
