@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .precision import PRECISIONS
+from .repeat import flag_words
 from ..attacks.catalog import DEFAULT_ATTACK, find_attack
 from ..attacks.recipe import Recipe
 from ..constraints import Constraints
@@ -180,11 +181,10 @@ def plain(settings: Settings) -> dict[str, Any]:
 
 
 def _flags(name: str, value: Any) -> list[str]:
-    flag = "--" + name.replace("_", "-")
     if isinstance(value, list):
         items = value if name == "protect" else [",".join(value)]
-        return [word for item in items for word in _flags(name, item)]
-    return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+        return [word for item in items for word in flag_words(name, item)]
+    return flag_words(name, str(value) if name in ("positive", "target") else value)
 
 
 def command_for(settings: Settings, **options: Any) -> str:
@@ -197,7 +197,5 @@ def command_for(settings: Settings, **options: Any) -> str:
         arguments = (f"{n}={n if n in in_memory else repr(value)}" for n, value in given.items())
         return f"sa.audit({', '.join(arguments)})"
     words = ["socattack", "audit", *([given.pop("data")] if "data" in given else [])]
-    for name, value in given.items():
-        switch = value is True and defaults.get(name, False) is False
-        words += _flags(name, value)[:1] if switch else _flags(name, value)
+    words += [word for name, value in given.items() for word in _flags(name, value)]
     return shlex.join(words)
