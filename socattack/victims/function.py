@@ -16,12 +16,14 @@ from .base import Victim
 class FunctionVictim(Victim):
     "A function from a list of texts to scores or labels."
 
-    def __init__(self, function: Callable[[list[str]], Any]) -> None:
+    takes_pairs = True
+
+    def __init__(self, function: Callable[[list[Any]], Any]) -> None:
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
         self.classes = [str(name) for name in getattr(function, "classes", ())]
 
-    def __call__(self, texts: list[str]) -> Any:
+    def __call__(self, texts: list[Any]) -> Any:
         return self.function(list(texts))  # a copy, in case it cleans the texts in place
 
     def fingerprint(self) -> str:

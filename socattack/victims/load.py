@@ -65,6 +65,9 @@ class ModelSpec:
     model: Any
     allow_pickle: bool = False
     trust_remote_code: bool = False
+    prompt: str | Path | None = None  # a file, or text that holds {text}
+    classes: Any = None  # of a prompted or a zero-shot model
+    endpoint: str | None = None
 
     def load(self) -> Victim:
         "The model as a victim."

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .base import Pair
+
 # %% ../../nbs/victims/tokens.ipynb #4a79ab31
 Tokens = NDArray[np.int32]  # of one text: a row of ids, and one for each other input of the model
 TRIALS = ["so good", "not a dull film at all"]  # to try a model or a tokenizer on
@@ -23,9 +25,9 @@ class Firsts:
     "The first text that was seen with each sequence of tokens."
 
     def __init__(self) -> None:
-        self.seen: dict[int, str] = {}
+        self.seen: dict[int, Any] = {}
 
-    def __call__(self, texts: Iterable[str], tokens: Iterable[Hashable]) -> list[str]:
+    def __call__(self, texts: Iterable[Any], tokens: Iterable[Hashable]) -> list[Any]:
         if len(self.seen) > _REMEMBERED:
             self.seen = {}
         return [self.seen.setdefault(hash(x), text) for text, x in zip(texts, tokens, strict=True)]
@@ -38,7 +40,7 @@ class Encoder:
         self.tokenizer = tokenizer
         self.keywords = {**keywords, "truncation": True, "max_length": window}
         self.firsts = Firsts()
-        self.latest: dict[str, Tokens] = {}
+        self.latest: dict[str | Pair, Tokens] = {}
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -51,15 +53,16 @@ class Encoder:
         "The name of each row of a text's tokens. Without padding, a mask says nothing."
         return [name for name in self.inputs if name != "attention_mask"]
 
-    def __call__(self, texts: Sequence[str]) -> list[Tokens]:
+    def __call__(self, texts: Sequence[str | Pair]) -> list[Tokens]:
         known = self.latest
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            given = self.tokenizer(new, **self.keywords)
+            sides = map(list, zip(*new, strict=True)) if isinstance(new[0], Pair) else [new]
+            given = self.tokenizer(*sides, **self.keywords)
             each = zip(*(given[name] for name in self.rows), strict=True)
             known = known | {t: np.array(x, np.int32) for t, x in zip(new, each, strict=True)}
         return [known[text] for text in texts]
 
-    def merged(self, texts: list[str]) -> list[str]:
+    def merged(self, texts: list[Any]) -> list[Any]:
         "For each text, the first that was seen with its tokens."
         try:
             tokens = self(texts)
