@@ -4,7 +4,13 @@ project:
 
 format:
   html:
-    theme: cosmo
+    theme:
+      light: cosmo
+      dark: [cosmo, dark.scss]
+    respect-user-color-scheme: true
+    highlight-style: a11y
+    lightbox: true
+    code-summary: How this is drawn
     css: site.css
     toc: true
     code-overflow: wrap
@@ -34,7 +40,57 @@ website:
           - guides/textattack.ipynb
           - guides/reproduce.ipynb
           - guides/study.ipynb
-      - section: The method
+      - section: The book
+        contents:
+          - tour.ipynb
+          - text.ipynb
+          - section: The paper's spellings
+            contents:
+              - transforms/vowels.ipynb
+              - transforms/phonetic.ipynb
+              - transforms/leet.ipynb
+              - transforms/insertion.ipynb
+          - section: People's spellings
+            contents:
+              - spelling/rewrites.ipynb
+              - spelling/model.ipynb
+              - transforms/everyday.ipynb
+              - transforms/evasive.ipynb
+              - transforms/tricks.ipynb
+          - section: The search
+            contents:
+              - constraints.ipynb
+              - search/core.ipynb
+              - search/importance.ipynb
+              - search/wir.ipynb
+              - search/classic.ipynb
+              - search/genetic.ipynb
+              - search/climb.ipynb
+              - search/frugal.ipynb
+              - attacks/social.ipynb
+          - section: The engine
+            contents:
+              - engine/driver.ipynb
+              - engine/attempt.ipynb
+          - section: The defenses
+            contents:
+              - defenses/channel.ipynb
+              - defenses/normalizer.ipynb
+              - training/hardening.ipynb
+              - defenses/defended.ipynb
+          - runs/measures.ipynb
+      - section: Results
+        contents:
+          - paper.ipynb
+          - results.ipynb
+      - section: Reference
+        contents:
+          - reference/api.ipynb
+          - reference/cli.ipynb
+          - reference/format.ipynb
+          - reference/limits.ipynb
+          - reference/upgrading.ipynb
+      - section: Internals
         contents:
           - section: Rows in
             contents:
@@ -55,43 +111,22 @@ website:
               - spelling/sounds.ipynb
               - spelling/soundalikes.ipynb
               - spelling/glyphs.ipynb
-              - spelling/rewrites.ipynb
-              - spelling/model.ipynb
+              - spelling/readable.ipynb
           - section: Transformations
             contents:
-              - text.ipynb
               - transforms/letters.ipynb
-              - transforms/vowels.ipynb
-              - transforms/phonetic.ipynb
-              - transforms/leet.ipynb
-              - transforms/insertion.ipynb
               - transforms/anywhere.ipynb
               - transforms/noise.ipynb
-              - transforms/everyday.ipynb
-              - transforms/evasive.ipynb
-              - transforms/tricks.ipynb
               - transforms/kinds.ipynb
               - transforms/catalog.ipynb
-          - section: Constraints
-            contents:
-              - constraints.ipynb
-              - spelling/readable.ipynb
           - section: Searches
             contents:
-              - search/core.ipynb
-              - search/importance.ipynb
-              - search/wir.ipynb
-              - search/classic.ipynb
-              - search/genetic.ipynb
               - search/bandit.ipynb
-              - search/climb.ipynb
               - search/jumps.ipynb
-              - search/frugal.ipynb
               - search/levels.ipynb
           - section: Attacks
             contents:
               - attacks/recipe.ipynb
-              - attacks/social.ipynb
               - attacks/catalog.ipynb
               - attacks/respelling.ipynb
               - attacks/charmer.ipynb
@@ -122,8 +157,6 @@ website:
               - engine/goal.ipynb
               - engine/scorer.ipynb
               - engine/ledger.ipynb
-              - engine/attempt.ipynb
-              - engine/driver.ipynb
               - engine/cluster.ipynb
           - section: An audit
             contents:
@@ -140,7 +173,6 @@ website:
           - section: Runs
             contents:
               - runs/store.ipynb
-              - runs/measures.ipynb
               - runs/gates.ipynb
               - runs/sequential.ipynb
               - runs/thresholds.ipynb
@@ -151,6 +183,8 @@ website:
               - report/estimates.ipynb
               - report/table.ipynb
               - report/charts.ipynb
+              - report/sketches.ipynb
+              - report/example.ipynb
               - report/wording.ipynb
               - report/scope.ipynb
               - report/summaries.ipynb
@@ -161,13 +195,10 @@ website:
               - report/export.ipynb
           - section: The normalizer
             contents:
-              - defenses/channel.ipynb
               - defenses/choices.ipynb
               - defenses/restore.ipynb
               - defenses/lookup.ipynb
               - defenses/rewriter.ipynb
-              - defenses/normalizer.ipynb
-              - defenses/defended.ipynb
           - section: Training
             contents:
               - training/examples.ipynb
@@ -178,7 +209,6 @@ website:
               - training/rewriter.ipynb
           - section: Hardening
             contents:
-              - training/hardening.ipynb
               - api/holdout.ipynb
               - api/retraining.ipynb
               - api/repeat.ipynb
@@ -204,6 +234,19 @@ website:
               - lab/reproduction.ipynb
               - lab/benchmark.ipynb
               - lab/benchmark_tables.ipynb
+          - section: The experiments' notebooks
+            contents:
+              - experiments/table1.ipynb
+              - experiments/table2.ipynb
+              - experiments/table3.ipynb
+              - experiments/table4.ipynb
+              - experiments/table5.ipynb
+              - experiments/figure1.ipynb
+              - experiments/figure2.ipynb
+              - experiments/table6.ipynb
+              - experiments/table7.ipynb
+              - experiments/table8.ipynb
+              - experiments/claims.ipynb
           - section: The study
             contents:
               - study/sheet.ipynb
@@ -225,27 +268,3 @@ website:
               - fingerprint.ipynb
               - progress.ipynb
               - usercode.ipynb
-      - section: Results
-        contents:
-          - paper.ipynb
-          - results.ipynb
-          - section: The experiments
-            contents:
-              - experiments/table1.ipynb
-              - experiments/table2.ipynb
-              - experiments/table3.ipynb
-              - experiments/table4.ipynb
-              - experiments/table5.ipynb
-              - experiments/figure1.ipynb
-              - experiments/figure2.ipynb
-              - experiments/table6.ipynb
-              - experiments/table7.ipynb
-              - experiments/table8.ipynb
-              - experiments/claims.ipynb
-      - section: Reference
-        contents:
-          - reference/api.ipynb
-          - reference/cli.ipynb
-          - reference/format.ipynb
-          - reference/limits.ipynb
-          - reference/upgrading.ipynb
