@@ -9,10 +9,9 @@ __all__ = ['Merit', 'word_prior', 'spelling_prior', 'distance_cost', 'Arm']
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from os.path import commonprefix
 from typing import NamedTuple
 
-from rapidfuzz.distance import LCSseq, Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein, Prefix
 
 from ..constraints import is_stop_word
 from .core import Task
@@ -34,7 +33,7 @@ def word_prior(word: Word) -> float:
 def spelling_prior(edit: Edit) -> float:
     "How well a spelling is likely to hide its word from a model."
     word, spelt = edit.original.lower(), edit.replacement.lower()
-    stem = len(commonprefix([word, spelt])) / len(word)
+    stem = Prefix.similarity(word, spelt) / len(word)
     lost = 1 - LCSseq.similarity(word, spelt) / len(word)
     longer = sum(map(str.isalpha, spelt)) > len(word)
     cut = "." in spelt or "*" in spelt
@@ -84,7 +83,7 @@ class Arm:
         self.offered.add(base)
         for rank, edit in enumerate(task.stacked(base) if base else task.edits(self.word)):
             merit = self.merit(edit, rank) - distance_cost(edit, task) + 0.2 * task.rng.random()
-            place = len(commonprefix([edit.original, edit.replacement]))
+            place = Prefix.similarity(edit.original, edit.replacement)
             self.queue.append(_Option(merit, place, edit))
 
     def spelling(

@@ -10,7 +10,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from importlib import resources
 
@@ -41,21 +41,26 @@ class Rates:
     def _counts(self, key: str) -> tuple[dict[str, int], int]:
         return self.table["written"].get(key, {}), self.table["seen"].get(key, 0)
 
-    def _of(self, keys: tuple[str, ...]) -> dict[str, float]:
-        "What may be written at a place with these `contexts`, and the chance of each."
+    def _chances(self, keys: tuple[str, ...], wanted: Iterable[str]) -> dict[str, float]:
         written, seen = self._counts(keys[0])
-        if not seen:
-            return {}
         (left, n_left), (right, n_right), (both, n_both) = map(self._counts, keys[1:])
         chances = {}
-        for new, count in written.items():
-            alone = count / seen
+        for new in wanted if seen else ():
+            alone = written.get(new, 0) / seen
             with_left = (left.get(new, 0) + _K * alone) / (n_left + _K)
             with_right = (right.get(new, 0) + _K * alone) / (n_right + _K)
             wider = math.sqrt(with_left * with_right)
-            if (chance := (both.get(new, 0) + _K * wider) / (n_both + _K)) >= _NEGLIGIBLE:
-                chances[new] = chance
+            chances[new] = (both.get(new, 0) + _K * wider) / (n_both + _K)
         return chances
+
+    def one(self, keys: tuple[str, ...], new: str) -> float:
+        "The chance that `new` is written at a place with these `contexts`."
+        return self._chances(keys, [new]).get(new, 0)
+
+    def _of(self, keys: tuple[str, ...]) -> dict[str, float]:
+        "What may be written at a place with these `contexts`, and the chance of each."
+        chances = self._chances(keys, self._counts(keys[0])[0])
+        return {new: chance for new, chance in chances.items() if chance >= _NEGLIGIBLE}
 
 
 @cache
@@ -75,6 +80,7 @@ def _consonants(letters: str) -> str:
     return re.sub(r"(.)\1+", r"\1", letters.replace("ph", "f").translate(_ALIKE))
 
 
+@lru_cache(maxsize=1024)  # stacks share their rewrites
 def harm(word: str, change: Rewrite) -> float:
     "How much harder one rewrite makes `word` to read."
     start, end, new = change
@@ -104,11 +110,11 @@ def _is_legible(word: str, changes: Sequence[Rewrite], attested: bool = False) -
     if not harms:
         return not is_common(rewritten(word, changes))
     leeway = attested and len(word) > 3
-    core = rewritten(word, harms)  # "godd" is no better for "good" than "god" is
     return (
         sum(harms.values()) + (len(changes) > len(harms)) <= _bearable(word) + leeway
         and len(harms) <= 1 + (len(word) >= 9)
-        and len(core) >= max(0.7 * len(word), min(len(word), 3))
+        # The harmful ones are judged alone too: "godd" is no better for "good" than "god" is.
+        and len(core := rewritten(word, harms)) >= max(0.7 * len(word), min(len(word), 3))
         and not (is_common(core) or is_common(rewritten(word, changes)))
     )
 
@@ -159,7 +165,7 @@ class SpellingModel:
                 for more, its in best
                 if chance * its >= FLOOR and more.start >= free and len(changes) < 3
             ]
-            if (spelt := rewritten(word, changes)) != word and _is_legible(word, changes):
+            if _is_legible(word, changes) and (spelt := rewritten(word, changes)) != word:
                 found[spelt] = max(chance, found.get(spelt, 0))
         return found
 

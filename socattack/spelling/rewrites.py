@@ -9,7 +9,7 @@ __all__ = ['FORMAT', 'Rewrite', 'shortened', 'rewrites', 'rewritten', 'places', 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
 from rapidfuzz.distance import Levenshtein
@@ -30,10 +30,11 @@ def shortened(spelt: str) -> str:
     return re.sub(r"(.)\1{3,}", r"\1\1\1", spelt)
 
 
+@lru_cache(maxsize=64)  # a word is lined up with many spellings in a row
 def _runs(word: str) -> tuple[str, list[int]]:
     "The letter of each run, and where the runs start and end."
-    runs = [match[0] for match in re.finditer(r"(.)\1*", word, re.DOTALL)]
-    return "".join(run[0] for run in runs), [0, *accumulate(map(len, runs))]
+    starts = [at for at, letter in enumerate(word) if not at or letter != word[at - 1]]
+    return "".join([word[at] for at in starts]), [*starts, len(word)]
 
 
 def rewrites(word: str, spelt: str) -> list[Rewrite]:

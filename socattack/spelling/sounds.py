@@ -34,16 +34,17 @@ sh ch ti ci si ssi ss s c sci: sh | ch tch t ti c: ch | s si g z: zh
 
 
 @cache
-def _sayings() -> dict[str, list[list[str]]]:
-    table: dict[str, list[list[str]]] = {}
+def _sayings() -> dict[str, list[tuple[str, ...]]]:
+    table: dict[str, list[tuple[str, ...]]] = {}
     for entry in re.split(r"[|\n]", _TABLE.strip()):
         groups, sounds = entry.split(":")
         for group in groups.split():
-            table.setdefault(group, []).append(sounds.split())
+            table.setdefault(group, []).append(tuple(sounds.split()))
     return table
 
 
-def _says(expected: list[str], phones: tuple[str, ...]) -> bool:
+@cache
+def _says(expected: tuple[str, ...], phones: tuple[str, ...]) -> bool:
     return len(expected) == len(phones) and all(
         want == phone.rstrip("012") or (want == "V" and phone[0] in "aeiou" and phone[:2] != "er")
         for want, phone in zip(expected, phones, strict=True)
