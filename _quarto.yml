@@ -199,6 +199,7 @@ website:
               - defenses/restore.ipynb
               - defenses/lookup.ipynb
               - defenses/rewriter.ipynb
+              - defenses/answers.ipynb
           - section: Training
             contents:
               - training/examples.ipynb
@@ -215,6 +216,8 @@ website:
               - api/harden.ipynb
               - report/change.ipynb
               - report/gain.ipynb
+              - api/strangers.ipynb
+              - report/strangers.ipynb
           - section: The lab
             contents:
               - lab/cells.ipynb
@@ -225,6 +228,7 @@ website:
               - lab/reader.ipynb
               - lab/judge.ipynb
               - lab/checks.ipynb
+              - lab/levers.ipynb
               - lab/normalizing.ipynb
               - lab/results.ipynb
               - lab/verdicts.ipynb

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs the last commit in the two ways that users do, and uses it outside the checkout.
+# Installs the last commit in the three ways that users do, and uses it outside the checkout.
 # The wheel gets the newest transformers, and the git URL the oldest that is supported.
+# With the argument `light`, it checks only the install that has no torch.
 set -euo pipefail
 repository=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 work=$(mktemp -d)
@@ -28,7 +29,15 @@ git clone -q "$repository" source
 "${PYTHON:-python3}" -m venv builder
 builder/bin/pip install -q build
 builder/bin/python -m build --outdir dist source >build.log # the sdist, then the wheel from it
-rm -rf source
+
+"${PYTHON:-python3}" -m venv light
+light/bin/pip install -q -r source/requirements-serve.txt scikit-learn
+light/bin/pip install -q --no-deps dist/*.whl
+if light/bin/pip show -q torch 2>/dev/null; then exit 1; fi
+light/bin/python "$repository/tests/serve_lightly.py"
+du -sh light
+rm -rf source light
+if [ "${1:-}" = light ]; then exit 0; fi
 
 "${PYTHON:-python3}" -m venv wheel
 wheel/bin/pip install -q dist/*.whl 'transformers>=5'
@@ -44,4 +53,4 @@ cloned/bin/pip install -q "git+file://$repository" 'transformers==4.57.*'
 audits cloned
 cloned/bin/pip install -q "socattack[reproduce] @ git+file://localhost$repository" # older pips need a host
 cloned/bin/socattack reproduce --profile smoke --out cloned-smoke
-echo "Both installs work."
+echo "All three installs work."

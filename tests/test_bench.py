@@ -100,7 +100,7 @@ def test_an_unknown_part_lists_the_known_ones_and_the_released_names_still_pick(
     status, said = cli("bench", "--only", "frugl")
     assert status == 2 and "frugal-readable" in said and not Path("results").exists()
     names = [cell.name for cell in picked(benchmark_cells(), ["timed-fast", "defense-both"])]
-    assert names[0] == "timed-audits" and len(names) == 5
+    assert names[0] == "timed-audits" and "levers-filter-all-social" in names
 
 
 def test_attacks_are_compared_on_the_rows_that_all_of_them_met():
@@ -122,7 +122,7 @@ def test_a_released_record_opens_as_unchecked():
 
 
 def test_a_defense_is_measured_replayed_and_adaptive(data, tiny_bert):
-    cell = benchmark_cells(tiny_bert, limit=8)["defense-both-paper"]
+    cell = benchmark_cells(tiny_bert, limit=8)["defense-paper-paper"]
     found = measure_audit(Runner(Path("work")), replace(cell, options={"precision": "exact"}))
     assert found["weights"] != found["defended"]
     assert found["replayed"]["row"] == found["row"] != []

@@ -272,3 +272,32 @@ def test_the_second_stage_learns_and_keeps_to_the_candidates(tiny_bert):
     assert sa.Normalizer(rewriter="second").transform(["Ann had a dll day"]) == [
         "Ann had a doll day"
     ]
+
+
+def test_one_sided_training_attacks_only_the_class_to_be_caught():
+    model, options = bag_of_words([label for _, label in ROWS]), QUICK | {"method": "one-sided"}
+    with pytest.raises(sa.InputError, match="needs --positive"):
+        sa.harden(model, ROWS, out="new", **options)
+    done = sa.harden(model, ROWS, out="new", positive="negative", epochs=1, **options)
+    assert {result.label for result in sa.load_run("new/rounds/1")} == {"negative"}
+    assert "--attack charmer-fast" in repr(done) and "worst over social" in repr(done)
+
+
+@pytest.mark.parametrize("heads", [["rude"], ["rude", "threat"]])
+def test_a_multi_label_transformer_learns_the_scores_that_are_named(tiny_bert, heads):
+    hf.set_seed(0)
+    config = hf.AutoConfig.from_pretrained(
+        tiny_bert, id2label=dict(enumerate(["spam", "rude", "threat"])),
+        problem_type="multi_label_classification", initializer_range=0.02,
+    )  # fmt: skip
+    model = hf.AutoModelForSequenceClassification.from_config(config)
+    model.classifier.bias.data.fill_(-1)
+    rows = [(text, int(label == "negative")) for text, label in ROWS]
+    done = sa.harden(
+        (model, hf.AutoTokenizer.from_pretrained(tiny_bert)), rows, out="new", positive=heads,
+        method="one-sided", learning_rate=0.005, epochs=4, **QUICK | {"limit": 100, "budget": 2},
+    )  # fmt: skip
+    before, after = (done.summary()[when]["positive"] for when in ("before", "after"))
+    assert before["recall"]["clean"] < 1 and after["recall"]["clean"] == 1
+    assert after["false_positive_rate"]["clean"] == 0 and "other scores have moved" in repr(done)
+    assert list(sa.defend("new").classes_) == ["spam", "rude", "threat"]

@@ -82,8 +82,10 @@ def _notes(job: Retraining, how: Mapping[str, Any], refitted: bool) -> list[str]
         "its figures are too high: pass --test.": job.division.carved,
         "Before is your model with no defense, and after is the new one behind the defense, which "
         "must be deployed with it. The defense alone may give the same gain.": job.victim is not job.given,
-        f"The model was judged by {how['attack']}, the attack that it was trained against. Audit it "
-        "with another --attack too.": how["attack"] == trained_on,
+        f"The model was judged by {how['attack']}, the attack that it was trained against.":
+            how["attack"] == trained_on,
+        f"Only {listing(job.division.caught)} was trained and judged. The model's other scores have "
+        "moved too, and nothing here measures them.": bool(job.division.heads),
         "Most held-out rows are of one class. If this is a filter, name the class to be caught with "
         "--positive, so that more of its rows are held out and its recall decides.": lopsided,
     }  # fmt: skip
@@ -132,6 +134,7 @@ def _carry_out(job: Retraining, how: Mapping[str, Any], command: str) -> Hardeni
         "format": 1, "verdict": judge(changes)[0], "model": job.given.name, "refitted": refitted,
         "data": division.name, "held_out": division.held_name,
         "training_rows": min(len(division.train), how["limit"]), "settings": how, "command": command,
+        "other_attacks": ready.header["other_attacks"],
         "notes": _notes(job, how, refitted), "changes": [asdict(change) for change in changes],
         "before": before.summary(), "replayed": summarise(again), "after": after.summary(),
     }  # fmt: skip
@@ -152,8 +155,12 @@ def _check_trainable(bare: Victim) -> None:
             f"{bare.name} is a function, which socattack cannot train. Train it yourself, on random "
             "spellings from sa.perturb, or on an audit's examples: socattack report RUN --export rows.csv"
         )
-    if len(bare.classes) < 2 or "multi-label" in str(bare.scores):
-        raise ModelError("harden trains a model that has a score for each class and picks one.")
+    separate = isinstance(bare, SklearnVictim) and "multi-label" in str(bare.scores)
+    if len(bare.classes) < 2 or separate:
+        raise ModelError(
+            "harden trains a model that has a score for each class and picks one, or a multi-label "
+            "transformer."
+        )
 
 
 def _check_refittable(division: Division) -> None:
@@ -170,7 +177,7 @@ def harden(
     data: Any,  # labelled rows to train on
     *,
     out: str | Path,  # the new model's folder; give it again to resume
-    method: str = "consistency",  # or "paper", or the control "clean"
+    method: str = "consistency",  # "one-sided" for a filter, "paper", or the control "clean"
     defense: Any = None,  # as for `audit`: the new model is trained and judged behind it
     positive: Names | None = None,  # the class to be caught, or several, any of which will do
     limit: int = 3000,  # the training rows that are respelt and attacked
@@ -202,11 +209,13 @@ def harden(
     victim = given if defense is None else defend(given, own)
     _check_trainable(bare := victim.undefended or victim)
     division = divide(victim, settings, test, test_limit)
+    if METHODS[method].one_sided and not division.positive:
+        raise InputError("--method one-sided needs --positive, to say which class is to be caught.")
     if isinstance(bare, SklearnVictim):
         _check_refittable(division)
     kind = "normalize" if isinstance(victim.defense, Normalizer) else victim.defense and "own"
     how = {
-        "method": method, "defense": kind, "positive": ",".join(division.positive) or None, "limit": limit,
+        "method": method, "defense": kind, "positive": ",".join(division.caught) or None, "limit": limit,
         "epochs": epochs, "batch_size": batch_size, "seed": seed, "attack": recipe.name, "budget": budget,
         "learning_rate": learning_rate or (1e-3 if isinstance(bare, WordVictim) else 5e-5),
         "attack fingerprint": recipe.fingerprint() if isinstance(recipe, Social) else None,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .calibrate import calibrate
-from .settings import Settings
+from .settings import AnswerSettings, Settings
 from ..data.named import DATA_SETS, training_split
 from ..data.survey import survey
 from ..engine.decision import DecisionRule
@@ -41,6 +41,12 @@ def _read(
     return found.source.name, examples, rule
 
 
+def _unrenamed(victim: Victim, heads: dict[int, str]) -> tuple[str, ...]:
+    "The two classes that some `heads` make, before any data has given them its own names."
+    answers = AnswerSettings(positive=list(heads.values()))
+    return calibrate(Caller(victim), answers, ["a short text"]).scorer.rule.classes
+
+
 def _words(text: str) -> str:
     return " ".join(text[start:end] for start, end in word_spans(text)).casefold()
 
@@ -64,6 +70,12 @@ class Division:
     carved: bool  # whether the held-out rows were taken from the training data
     names: dict[str, str]  # the model's classes, and what the data calls them
     positive: list[str]  # among the model's classes
+    heads: dict[int, str]  # of a multi-label model, the scores that `positive` stands for
+
+    @property
+    def caught(self) -> list[str]:
+        "What an audit of the model takes as `positive`."
+        return list(self.heads.values()) or self.positive
 
 
 def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division:
@@ -90,8 +102,9 @@ def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division
             f"{name} has too few different texts to train on two classes and to hold some out."
         )
     rng.shuffle(train)
-    own = list(victim.classes or rule.classes)
+    heads = {at: rule.columns[at] for at in rule.heads}
+    own = list(_unrenamed(victim, heads) if heads else victim.classes or rule.classes)
     return Division(
         name, train, _sample(held, most, positive, rng), held_name, test is None,
-        dict(zip(own, rule.classes, strict=True)), [own[at] for at in positive],
+        dict(zip(own, rule.classes, strict=True)), [own[at] for at in positive], heads,
     )  # fmt: skip

@@ -17,6 +17,7 @@ from .holdout import Division
 from .plan import Plan, plan
 from .results import Run
 from .settings import Settings, command_for
+from .strangers import is_normalized, other_attacks
 from ..defenses.defended import Defended
 from ..errors import InputError, require
 from ..progress import step_bar
@@ -55,10 +56,12 @@ class Retraining:
     def judging(self, victim: Victim, **as_named: Any) -> Plan:
         "The audit of `victim` on the held-out rows. `as_named` says how a command would load it."
         settings = Settings(search=self.settings.search).changed(
-            data=str(self.out / HELD_OUT), positive=self.division.positive or None
+            data=str(self.out / HELD_OUT), positive=self.division.caught or None
         )
         ready = plan(settings.changed(model=victim))
-        ready.header["command"] = command_for(settings.changed(**as_named))
+        ready.header["command"] = command_for(named := settings.changed(**as_named))
+        if victim is not self.given or is_normalized(victim):
+            ready.header["other_attacks"] = other_attacks(named, ready.header["attack"])
         return ready
 
     def audited(self, ready: Plan, name: str) -> Run:
@@ -67,11 +70,16 @@ class Retraining:
 
     def examples(self, number: int, model: Victim, rows: Examples) -> Mapping[str, str]:
         name, how = f"rounds/{number + 1}", self.method
+        if not rows:
+            return {}
         if not (self.out / name / HEADER).exists() or len(run := Run(self.out / name)) < len(rows):
             settings = Settings().changed(
                 attack=how.attack, budget=how.budget, seed=self.settings.search.seed + number
             )
-            named = [(text, model.classes[label]) for text, label in rows]
+            if self.division.heads:
+                settings = settings.changed(positive=self.division.caught)
+            classes = list(self.division.names)
+            named = [(text, classes[label]) for text, label in rows]
             run = self.audited(plan(settings.changed(model=self.guarded(model), data=named)), name)
         return {result.text: result.adversarial for result in run if result.adversarial}
 
@@ -101,13 +109,15 @@ def train_copy(job: Retraining, how: Mapping[str, Any], checkpoint: Checkpoint) 
     augmentation = Augmentation(
         job.method, rows[: how["limit"]], job.examples,
         defense.transform if defense else list, how["epochs"], how["seed"],
+        [list(job.division.names).index(name) for name in job.division.positive],
     )  # fmt: skip
     if isinstance(original, SklearnVictim):
         fitted = refit(original, augmentation, rows)
         require("joblib", "sklearn").dump(fitted.pipeline, job.out / PIPELINE)
         return fitted
     assert isinstance(original, WordVictim | TransformerVictim)
-    learner = replace(learner_from(original), learning_rate=how["learning_rate"])
+    learner = learner_from(original, list(job.division.heads))
+    learner = replace(learner, learning_rate=how["learning_rate"])
     with step_bar(job.progress) as on_step:
         fine_tune(learner, augmentation, checkpoint, how["batch_size"], on_step)
     learner.save(job.out)

@@ -211,7 +211,11 @@ def _harden(command: ArgumentParser) -> None:
     add("data", metavar="DATA", help="labelled rows to train on; --limit of them (default: 3000)")
     add("--model", metavar="M", help="a hub name, a folder, a pickled pipeline or file.py:name")
     add("--out", metavar="DIR", help="the new model's folder; give it again to resume")
-    add("--method", metavar="NAME", help="consistency (the default), paper, or the control clean")
+    add(
+        "--method",
+        metavar="NAME",
+        help="consistency (the default), one-sided for a filter, paper, or the control clean",
+    )
     add("--defense", metavar="normalize", help="train and judge the model behind the normalizer")
     add("--positive", metavar="A,...", help="the class or classes that the model is there to catch")
     add("--epochs", type=int, metavar="N", help="(default: 3)")

@@ -28,8 +28,6 @@ DEFENSES = {  # each with its method of hardening, and the `defense` of its audi
     "normalize": (None, "normalize"),
     "training": ("paper", None),
     "control": ("clean", None),
-    "consistency": ("consistency", None),
-    "both": ("consistency", "normalize"),
 }
 
 

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import regex
+import wordfreq
 from rapidfuzz import fuzz, process
 
-from ..errors import require
 from .reader import Spelt, nearest, sight
 from ..records import Record
 from ..text import apply_edits
@@ -48,7 +48,7 @@ def _frequencies(known: Iterable[str]) -> dict[str, float]:
     from textblob.en import lexicon
 
     standard = {word.lower() for word in (*known, *lexicon)}
-    counted = require("wordfreq", "bench").get_frequency_dict("en")
+    counted = wordfreq.get_frequency_dict("en")
     words = [word for word in counted if re.fullmatch("[a-z']+", word)][:100_000]
     return {w: counted[w] * (1 if w in standard or "'" in w else _NOT_STANDARD) for w in words}
 

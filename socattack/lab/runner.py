@@ -122,8 +122,9 @@ class Runner:
     _references: dict[str, list[Record]] = field(default_factory=dict)
 
     def plan(self, cell: Cell, **changes: Any) -> Plan:
-        model = model_for(cell, self.work / "models", self.allow_pickle)
-        ready = plan(settings_for(cell, model=model, allow_pickle=self.allow_pickle, **changes))
+        if "model" not in changes:
+            changes["model"] = model_for(cell, self.work / "models", self.allow_pickle)
+        ready = plan(settings_for(cell, allow_pickle=self.allow_pickle, **changes))
         self._caches = {key: kept for key, kept in self._caches.items() if key[0] == cell.victim}
         key = cell.victim, ready.header["fingerprints"]["model"], repr(ready.engine.scorer.rule)
         for precision, scorer in {"exact": ready.engine.scorer, "fast": ready.engine.copy}.items():

@@ -7,7 +7,7 @@ __all__ = ['TASKS', 'Say', 'Task', 'recheck', 'measure']
 
 # %% ../../nbs/lab/tasks.ipynb #33b8ba62
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import islice
 from statistics import fmean
@@ -25,7 +25,9 @@ from ..fingerprint import fingerprint
 from . import checks, normalizing, timing
 from .cells import Cell, Store
 from .judge import Judge, puzzles
+from .levers import levers_reference, measure_levers
 from .runner import Runner, measure_audit, numbers, reference_run
+from ..records import Record
 from ..runs.sequential import simulate
 from ..storage import writing
 from ..text import word_spans
@@ -62,12 +64,20 @@ def _timed_textattack(runner: Runner, cell: Cell) -> dict[str, Any]:
 _judge = cache(Judge)
 
 
-def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
-    asked = [one for one in puzzles(runner.audit(cell)[1]) if one.kind not in WHOLE_TEXT]
-    level = cell.options.get("level")
+def _read_back(records: Iterable[Record], level: str | None, most: int) -> dict[str, Any]:
+    asked = [one for one in puzzles(records) if one.kind not in WHOLE_TEXT]
     asked = [one for one in asked if level in (None, level_of(one.kind))]
-    asked = random.Random(0).sample(asked, min(len(asked), 400))
+    asked = random.Random(0).sample(asked, min(len(asked), most))
     return {level or "edited": {"words": len(asked), "restored": _judge().restored(asked)}}
+
+
+def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
+    return _read_back(runner.audit(cell)[1], cell.options.get("level"), 400)
+
+
+def _levers(runner: Runner, cell: Cell) -> dict[str, Any]:
+    found, records = measure_levers(runner, cell)
+    return found | _read_back(records, None, 60)
 
 
 def _judged_reference(runner: Runner, cell: Cell) -> list[str]:
@@ -104,6 +114,7 @@ TASKS = {
     "audit": Task(measure_audit, Runner.reference),
     "census": Task(lambda _, cell: _census(cell), lambda _, cell: _census(cell, 100)),
     "judged": Task(_judged, _judged_reference),
+    "levers": Task(_levers, levers_reference),
     "judge": Task(
         lambda _, cell: checks.judge_checks(_judge(), cell.rows),
         lambda *_: fingerprint([checks.judge_checks(_judge(), 8), checks.coverage()]),

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .change import BETTER, FEWEST_ROWS, OTHERS, WORSE, Change, judge
 from .estimates import share
 from .highlight import render
+from .strangers import untried_attacks
 from .table import Table
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ def gain_verdict(card: Card) -> tuple[str, str]:
     main = {("all", "attack"), ("all", "clean"), ("caught", "attack"), ("caught", "clean")}
     main.add(("left alone", "clean"))
     others = [c for c in changes if (c.role, c.condition) in main and c != why]
-    return f"{verdict.capitalize()}. {_sentence(why)} {advice}", " ".join(map(_sentence, others))
+    figures = [*map(_sentence, others), *untried_attacks(card)]
+    return f"{verdict.capitalize()}. {_sentence(why)} {advice}", " ".join(figures)
 
 # %% ../../nbs/report/gain.ipynb #b37d1b8e
 def _by_group(card: Card) -> dict[str, list[Change]]:

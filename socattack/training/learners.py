@@ -9,7 +9,7 @@ __all__ = ['ENCODERS', 'Learner', 'read_vectors', 'word_learner', 'transformer_l
 import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -134,11 +134,23 @@ def _around_transformer(victim: TransformerVictim) -> Learner:
     return Learner(victim, logits, save, epochs=2, learning_rate=3e-5, max_length=max_length)
 
 # %% ../../nbs/training/learners.ipynb #758bc52b
-def learner_from(victim: WordVictim | TransformerVictim) -> Learner:
+def _one_against_rest(learner: Learner, heads: Sequence[int]) -> Learner:
+    def logits(texts: Sequence[str]) -> torch.Tensor:
+        highest = learner.logits(texts)[:, list(heads)].amax(dim=1)
+        return torch.stack([torch.zeros_like(highest), highest], dim=1)
+
+    return replace(learner, logits=logits)
+
+
+def learner_from(
+    victim: WordVictim | TransformerVictim,
+    heads: Sequence[int] = (),  # of a multi-label model: the scores whose highest is learnt
+) -> Learner:
     "A copy of `victim`, to be trained further."
     victim = copy.deepcopy(victim)
     victim.model.float().requires_grad_(True)
     if isinstance(victim, WordVictim):
         return _around_words(victim)
     victim.lasting = False
-    return _around_transformer(victim)
+    learner = _around_transformer(victim)
+    return _one_against_rest(learner, heads) if heads else learner
