@@ -38,12 +38,16 @@ _FONTS: Any = {
 class Sketch(Picture):
     "A picture that Jupyter stores as SVG alone."
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+    def svg(self) -> str:
+        "The picture, in as few bytes as will do."
         with matplotlib.rc_context(_FONTS):
             svg = self.encoded("svg").decode()
         svg = re.sub(r"<metadata>.*</metadata>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
         svg = re.sub(r'(?<=\d\.\d\d)\d+(?=[ ")])', "", svg)  # hundredths of a point are enough
-        return {"image/svg+xml": re.sub(r"\s*\n\s*", " ", svg).replace("> <", "><")}
+        return re.sub(r"\s*\n\s*", " ", svg).replace("> <", "><")
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
 
     def _repr_png_(self) -> Any:
         return None
