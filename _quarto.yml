@@ -156,6 +156,11 @@ website:
               - engine/decision.ipynb
               - engine/goal.ipynb
               - engine/scorer.ipynb
+              - engine/caller.ipynb
+              - engine/faults.ipynb
+              - engine/pipe.ipynb
+              - engine/meter.ipynb
+              - engine/journal.ipynb
               - engine/ledger.ipynb
               - engine/cluster.ipynb
           - section: An audit
@@ -165,6 +170,7 @@ website:
               - api/precision.ipynb
               - api/safeguards.ipynb
               - api/plan.ipynb
+              - api/cost.ipynb
               - api/audit.ipynb
               - api/single.ipynb
               - api/results.ipynb

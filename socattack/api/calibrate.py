@@ -16,32 +16,44 @@ from numpy.typing import NDArray
 from .settings import AnswerSettings
 from ..data.columns import as_label, listing
 from ..data.labels import find_class, is_number, match_labels, name_classes, parse_label_map
-from ..engine.decision import DecisionRule, folded, labels_in
+from ..engine.caller import Caller, Input, Refusal, harmless, length
+from ..engine.decision import DecisionRule, Prediction, folded, labels_in
 from ..engine.outputs import KINDS, check_kind, guess_kind, is_doubtful, sound_rows, tidy
-from ..engine.scorer import Caller, Refusal, Scorer
+from ..engine.scorer import Scorer, readable_part
 from ..errors import InputError, ModelError
 from ..victims.base import Decided
 
 # %% ../../nbs/api/calibrate.ipynb #b785a483
 @dataclass(frozen=True)
 class _Sample:
-    answers: list[tuple[list[str], Any]]  # batches of texts, each with the model's answer
+    answers: list[tuple[list[Input], Any]]  # batches of texts, each with the model's answer
     table: NDArray[Any]  # the sound ones among them
     names: Sequence[str]  # of the model's classes, if it gave any
 
 
-def _sample(caller: Caller, texts: Sequence[str]) -> _Sample:
-    for asked in (caller.defended(texts), [caller.answered]):
+def _sample(caller: Caller, texts: Sequence[Input]) -> _Sample:
+    unreadable: dict[Input, Prediction] = {}
+    for asked in (caller.defended(texts), [caller.answered or harmless(texts[0] if texts else "")]):
         answers = [pair for pair in caller.answers(asked) if not isinstance(pair[1], Refusal)]
+        # Threads answer in any order, so the batches are put back as they were sent.
+        answers.sort(key=lambda pair: (length(pair[0][0]), asked.index(pair[0][0])))
         tables, names = [], caller.victim.classes
-        for batch, raw in answers:
-            table, names = tidy(raw.scores if isinstance(raw, Decided) else raw, len(batch), names)
-            if (sound := sound_rows(table)).any():
-                tables.append(table[sound])
+        for whole in answers:
+            batch, raw, odd = readable_part(*whole)
+            unreadable |= odd
+            if batch:
+                scores = raw.scores if isinstance(raw, Decided) else raw
+                table, names = tidy(scores, len(batch), names)
+                tables += [table[sound]] if (sound := sound_rows(table)).any() else []
         if len({table.shape[1] for table in tables}) > 1:
             raise ModelError("The model's answer has the wrong shape: its rows differ in length.")
         if tables:
             return _Sample(answers, np.concatenate(tables), names)
+    if said := [answer.label for answer in unreadable.values()]:
+        raise ModelError(
+            "None of the model's first answers names one of its classes. "
+            f"It said {said[0][:200]!r}. Check the prompt and --classes."
+        )
     shown = next((f" It returned {raw!r:.80}." for _, raw in answers), "")
     raise ModelError(f"The model gives NaN, infinity or None wherever a score should be.{shown}")
 
@@ -164,7 +176,7 @@ class Calibration:
 def calibrate(
     caller: Caller,
     settings: AnswerSettings,
-    texts: Sequence[str],
+    texts: Sequence[Input],
     labels: Sequence[str] = (),  # those found in the data
     data_classes: Sequence[str] = (),  # what whole-number labels stand for, where the data says
 ) -> Calibration:
@@ -172,7 +184,7 @@ def calibrate(
     sample, label_map = _sample(caller, texts), parse_label_map(settings.label_map)
     stated, target = _listed(settings.classes), _listed([settings.target])
     positive = _listed(settings.positive, [*sample.names, *labels, *stated])
-    told, single = settings.scores or caller.victim.scores, sample.table.shape[1] == 1
+    told, single = settings.scores or caller.bare.scores, sample.table.shape[1] == 1
     check_kind(sample.table, kind := told or guess_kind(sample.table, bool(positive)))
     if settings.classes is not None and len(stated) < 2:
         raise InputError(f"--classes takes two classes or more, not {settings.classes!r}.")

@@ -97,6 +97,7 @@ def _notes(old: Run, new: Run, name: str, found: paired.Regression) -> list[str]
         )
     for record in found.newly_broken[:_LISTED]:
         text = shortened(record.adversarial or record.text)
+        text += f" (context: {shortened(record.context)})" if record.context else ""
         notes.append(
             f"Newly broken in {name}: row {record.row}, {record.label} → {record.predicted}: {text}"
         )

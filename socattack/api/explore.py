@@ -15,9 +15,10 @@ from .settings import Settings
 from .single import attack_row
 from ..attacks.recipe import Attack
 from ..constraints import Constraints
+from ..engine.caller import Caller, Refusal
 from ..engine.decision import Prediction
+from ..engine.faults import describe
 from ..engine.goal import Goal
-from ..engine.scorer import Caller, Refusal, describe
 from ..errors import InputError, ModelError, require
 from ..records import Row
 from ..report.highlight import printable, render
@@ -190,4 +191,4 @@ def explore(
     "A JupyterLab panel in which to try spellings on `model`."
     settings = Settings.among(locals())
     settings.search.recipe()  # refuses a wrong name now, and not inside the panel
-    return Panel(Caller(settings.victim.load()), settings, text)
+    return Panel(settings.caller(), settings, text)

@@ -14,8 +14,8 @@ from .calibrate import calibrate
 from .settings import AnswerSettings, Settings
 from ..data.named import DATA_SETS, training_split
 from ..data.survey import survey
+from ..engine.caller import Caller
 from ..engine.decision import DecisionRule
-from ..engine.scorer import Caller
 from ..errors import InputError
 from ..text import derive_seed, word_spans
 from ..training.examples import Examples

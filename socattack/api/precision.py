@@ -15,7 +15,9 @@ import numpy as np
 
 from ..attacks.respelling import perturb
 from ..defenses.defended import Defended
-from ..engine.scorer import Caller, Scorer, describe
+from ..engine.caller import Caller
+from ..engine.faults import describe
+from ..engine.scorer import Scorer
 from ..victims.base import Victim
 
 # %% ../../nbs/api/precision.ipynb #1182acb0
@@ -65,6 +67,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
     if not (victim := scorer.caller.victim).weights:
         raise NoCopy("only a transformers model has a fast copy")
     trial = [*texts[:8], "Wonderful!", "Awful."]
+    scorer.caller.meter.spend(2 * len(trial))
     try:
         copy = _copy_of(victim.undefended or victim)
         copy = Defended(copy, victim.defense) if victim.defense else copy
@@ -73,7 +76,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[str]) -> Scorer:
         raise
     except Exception as error:
         raise NoCopy(f"its fast copy could not be built ({describe(error)})") from error
-    return Scorer(Caller(copy, scorer.caller.batch_size), scorer.rule)
+    return Scorer(Caller(copy, scorer.caller.batch_size, meter=scorer.caller.meter), scorer.rule)
 
 # %% ../../nbs/api/precision.ipynb #015a5123
 def choose_copy(

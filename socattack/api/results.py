@@ -20,7 +20,7 @@ from ..report.highlight import printable, render
 from ..report.page import digest_html, report_html
 from ..report.scope import scope
 from ..report.terminal import example
-from ..report.wording import cautions, verdict
+from ..report.wording import cautions, spending, verdict
 from ..runs.store import REPORT, read_header, read_records
 from ..storage import replacing
 
@@ -65,6 +65,8 @@ class Run:
         import pandas as pd
 
         columns = [field.name for field in fields(Record)]
+        if self._header["settings"].get("context_column") is None:
+            columns.remove("context")
         return pd.DataFrame([result.to_dict() for result in self], columns=columns)
 
     def plot(self) -> "Figure":
@@ -88,7 +90,8 @@ class Run:
 
     def __repr__(self) -> str:
         summary, limits = self._findings.summary, map(" ".join, scope(self._findings).items())
-        return printable("\n".join([verdict(summary), *limits, *cautions(summary)]))
+        cost = spending(self._header, summary)
+        return printable("\n".join([verdict(summary), *limits, *cost, *cautions(summary)]))
 
     def _repr_html_(self) -> str:
         return digest_html(self._findings)

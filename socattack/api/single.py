@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from .calibrate import calibrate
-from .precision import choose_copy
+from .plan import copy_for, unpaced
 from .results import Result
 from .settings import Names, Settings
 from ..constraints import Constraints
 from ..data.columns import as_label
-from ..engine.attempt import Engine
+from ..engine.attempt import Engine, failed
+from ..engine.caller import Caller, in_context
 from ..engine.driver import drive
+from ..engine.meter import OutOfQueries
 from ..engine.outputs import WrongKind
-from ..engine.scorer import Caller
 from ..errors import InputError
 from ..records import Row, checked_row
 
@@ -31,16 +32,20 @@ _WIDER = {"positive": "decision", "probabilities": "logits", "labels": "decision
 
 def attack_row(caller: Caller, settings: Settings, row: Row) -> Result:
     "Attack one row with a model that is already loaded."
-    found = calibrate(caller, settings.answers, [row.text], [row.label] if row.label else [])
-    copy, note = choose_copy(found.scorer, settings.victim.precision, [row.text], rows=1)
-    if note:
-        warnings.warn(note, stacklevel=3)
+    caller.bare.check_pairs(row.context is not None)
+    texts = list(in_context([row.text], row.context))
+    found = calibrate(caller, settings.answers, texts, [row.label] if row.label else [])
+    copy, note = copy_for(found.scorer, settings, texts, rows=1)
+    for line in filter(None, (note, unpaced(caller, settings))):
+        warnings.warn(line, stacklevel=3)
     search = settings.search
     engine = Engine(
         found.scorer, search.recipe(), search.budget, search.seed, found.target, copy=copy
     )
     try:
         [record] = drive(engine, [replace(row, label=found.labels.get(row.label or ""))])
+    except OutOfQueries:
+        record = failed(row, "--max-queries ended the attack before its budget did")
     except WrongKind:
         if found.note is None or (kind := found.scorer.rule.kind) not in _WIDER:
             raise
@@ -53,6 +58,7 @@ def attack(
     text: str,
     label: str | int | None = None,  # the text's true class; the model's own answer if not given
     *,
+    context: str | None = None,  # the other side of a pair, which is never edited
     attack: Any = None,
     level: str | None = None,
     protect: str | Sequence[str] | None = None,
@@ -69,6 +75,11 @@ def attack(
     threshold: float | None = None,
     target: str | int | None = None,
     batch_size: int | None = None,
+    prompt: str | Path | None = None,
+    endpoint: str | None = None,
+    concurrency: int | None = None,
+    max_queries: int | None = None,
+    timeout: float | None = None,
     allow_pickle: bool = False,
     trust_remote_code: bool = False,
 ) -> Result:
@@ -76,6 +87,8 @@ def attack(
     settings = Settings.among(locals())
     if not isinstance(text, str):
         raise InputError(f"attack takes one text, not a {type(text).__name__}. audit takes many.")
-    if (row := checked_row(0, text, as_label(label))).problem:
+    if not isinstance(context, str | None):
+        raise InputError(f"context must be one text, not a {type(context).__name__}.")
+    if (row := checked_row(0, text, as_label(label), context)).problem:
         raise InputError(f"Cannot attack this: {row.problem}.")
-    return attack_row(Caller(settings.victim.load(), batch_size), settings, row)
+    return attack_row(settings.caller(), settings, row)

@@ -35,7 +35,7 @@ def folder_name(*parts: str) -> str:
 
 # %% ../../nbs/cli/commands.ipynb #5185c717
 def audit(args: Namespace) -> int:
-    from socattack.api.audit import carry_out, check_outcome, plan_audit
+    from socattack.api.audit import carry_out, check_outcome, cost_ahead, plan_audit
     from socattack.api.plan import identity
     from socattack.api.results import Run
     from socattack.fingerprint import fingerprint
@@ -48,7 +48,7 @@ def audit(args: Namespace) -> int:
     name = folder_name(data, header["attack"], fingerprint(identity(header))[:8])
     out = Path(args.out).expanduser() if args.out else Path("runs", name)
     note(f"Auditing {header['model']} on {header['rows']:,} rows of {header['data']}, into {out}")
-    for line in header["notes"]:
+    for line in [*header["notes"], cost_ahead(ready, out)]:
         note(line)
     try:
         run, stopped = carry_out(ready, out, args.workers, args.scheduler, progress=True), False

@@ -10,6 +10,7 @@ import io
 import os
 import sys
 import traceback
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -28,9 +29,7 @@ _HOMES = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    "Run one command."
-    args = build_parser().parse_args(arguments)
+def _run(args: Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a text may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     from socattack.cli import commands
@@ -53,3 +52,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         commands.note(traceback.format_exc())
     return 2
+
+# %% ../../nbs/cli/main.ipynb #99929fcf
+def main(arguments: Sequence[str] | None = None) -> int:
+    "Run one command."
+    status = _run(args := build_parser().parse_args(arguments))
+    if arguments is None and getattr(args, "timeout", None):
+        from socattack.engine.faults import any_hung
+
+        if any_hung():
+            sys.stdout.flush()
+            os._exit(status)
+    return status

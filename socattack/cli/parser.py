@@ -13,12 +13,14 @@ from typing import Any
 from .. import __version__
 
 # %% ../../nbs/cli/parser.ipynb #04d2f01f
-def _data_flags(command: ArgumentParser, labels: bool = True) -> None:
+def _data_flags(command: ArgumentParser, labels: bool = True, pairs: bool = False) -> None:
     add = command.add_argument_group("the data").add_argument
     add("--split", metavar="NAME", help="a data set's split, or a workbook's sheet")
     add("--text-column", metavar="NAME", help="found by its name if not given")
     if labels:
         add("--label-column", metavar="NAME", help="found by its name if not given")
+    if pairs:
+        add("--context-column", metavar="NAME", help="the side of a pair that is never edited")
     add(
         "--no-header",
         action="store_true",
@@ -48,6 +50,8 @@ def _model_flags(command: ArgumentParser) -> None:
         "positive, multi-label, multi-label-logits, regression or labels",
     )
     add("--classes", metavar="A,B", help="the answers that count as classes (default: the labels)")
+    add("--prompt", metavar="FILE", help="makes a language model a classifier; it holds {text}")
+    add("--endpoint", metavar="URL", help="your server for that model; its key is OPENAI_API_KEY")
     add("--positive", metavar="A,...", help="the class or classes that it is there to catch")
     add(
         "--threshold",
@@ -60,6 +64,16 @@ def _model_flags(command: ArgumentParser) -> None:
     _trust_flags(add)
 
 # %% ../../nbs/cli/parser.ipynb #684d797c
+def _pace_flags(command: ArgumentParser) -> None:
+    about = "For an endpoint or a function. Busy and failing servers are tried again."
+    add = command.add_argument_group("slow or paid models", about).add_argument
+    add("--concurrency", type=int, metavar="N", help="keep N calls under way at once (default: 1)")
+    add("--max-queries", type=int, metavar="N", help="stop after sending N texts, retries included")
+    add(
+        "--timeout", type=float, metavar="SECONDS", help="give up a call after this long, and retry"
+    )
+
+
 def _attack_flags(command: ArgumentParser) -> None:
     add = command.add_argument_group("the attack").add_argument
     add(
@@ -125,15 +139,18 @@ def _audit(command: ArgumentParser) -> None:
     add("--label-map", metavar="A=B,...", help="from the data's labels to the model's classes")
     add("--workers", type=int, metavar="N", help="start N Dask workers on this machine")
     add("--scheduler", metavar="ADDRESS", help="use the Dask cluster at ADDRESS")
-    for flags in (_gate_flags, _data_flags, _model_flags, _attack_flags):
+    data_flags = partial(_data_flags, pairs=True)
+    for flags in (_gate_flags, data_flags, _model_flags, _pace_flags, _attack_flags):
         flags(command)
 
 
 def _attack(command: ArgumentParser) -> None:
     command.add_argument("text", metavar="TEXT")
+    command.add_argument("--context", metavar="TEXT", help="the side of a pair that is not edited")
     command.add_argument("--label", help="its true class (default: the model's own answer)")
     command.add_argument("--json", action="store_true", help="print the record as JSON")
     _model_flags(command)
+    _pace_flags(command)
     _attack_flags(command)
 
 # %% ../../nbs/cli/parser.ipynb #19838582

@@ -67,7 +67,7 @@ def read_plain(
 
     head = list(islice(filter(str.strip, lines()), HEAD))
     labelled = any(map(_FASTTEXT.search, head))
-    named = columns.text is not None or columns.label is not None
+    named = (columns.text, columns.label, columns.context) != (None, None, None)
     if (named and not labelled) or _has_header(head, columns):
         yield from read_delimited(path, columns, encoding, gaps)
         return

@@ -38,6 +38,10 @@ class Fields(list[Any]):
         self.whole = whole
 
 
+def _width(item: Any) -> int:
+    return len(item) if isinstance(item, list | tuple) else 1
+
+
 def _tabulate(items: Iterable[Any], columns: Columns) -> Iterator[Any]:
     items = iter(items)
     head = list(islice(items, 1000))
@@ -49,9 +53,12 @@ def _tabulate(items: Iterable[Any], columns: Columns) -> Iterator[Any]:
 
     keys = {fold(key): key for item in objects for key in item}
     header = list(keys.values()) or [columns.text or "text", columns.label or "label"]
+    if not keys and columns.context is not None:  # (context, text), with or without a label
+        if (width := max(map(_width, head), default=3)) < 2:
+            raise InputError("With a context column, each item must be (context, text, label).")
+        header = [columns.context, *header][:width]
     if not keys and not columns.header:
-        width = max((len(item) for item in head if isinstance(item, list | tuple)), default=1)
-        header = list(range(1, width + 1))
+        header = list(range(1, max(map(_width, head), default=1) + 1))
     yield header
     for item in chain(head, items):
         if isinstance(item, Unreadable):
@@ -124,6 +131,17 @@ def _row(number: int, cells: Any, text_at: int, label_at: int | None) -> Row:
     return checked_row(number, str(text), label)
 
 
+def _paired(row: Row, context: Any) -> Row:
+    if row.problem or isinstance(context, NoValue):
+        return replace(row, context="", problem=row.problem or context.reason)
+    if is_missing(context) or not str(context).strip():
+        return replace(row, context="", problem="the row has no context")
+    if isinstance(context, Iterable) and not isinstance(context, str):
+        problem = f"the context is a {type(context).__name__}, not a string"
+        return replace(row, context="", problem=problem)
+    return checked_row(row.row, row.text, row.label, str(context))
+
+
 @dataclass(frozen=True)
 class Source:
     "Data that can be read as often as needed."
@@ -136,8 +154,10 @@ class Source:
     def rows(self) -> Iterator[Row]:
         "Each data row, in order."
         if (header := next(table := self.cells(), None)) is not None:
-            places = self.columns.pick(header)
-            yield from (_row(number, cells, *places) for number, cells in enumerate(table))
+            places, at = self.columns.pick(header), self.columns.context_in(header)
+            for number, cells in enumerate(table):
+                row = _row(number, cells, *places)
+                yield row if at is None else _paired(row, None if row.problem else cells[at])
 
     def cells(self) -> Iterator[Any]:
         "The header, and then the cells of each data row."

@@ -10,13 +10,15 @@ import hashlib
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .source import Source
 from ..errors import InputError
-from ..records import Row
+from ..records import Row, subject
 from ..text import derive_seed
+from ..victims.base import Pair
 
-# %% ../../nbs/data/survey.ipynb #a99b8604
+# %% ../../nbs/data/survey.ipynb #1c1d2a3b
 _MAX_LABELS = 5000
 
 
@@ -27,21 +29,26 @@ class Survey:
     source: Source
     size: int  # rows to be used
     labels: list[str]  # the distinct ones, of all rows
-    texts: list[str]  # the first few that are not blank
+    texts: list[Any]  # the first few that are not blank, or the first few pairs
     fingerprint: str  # of the rows themselves, however they were saved
-    chosen: frozenset[int] | None  # the sample, if there is one
+    sample: list[Row] | None  # in the order of the data, if there is one
+
+    @property
+    def chosen(self) -> frozenset[int] | None:
+        "The numbers of the rows in the sample."
+        return None if self.sample is None else frozenset(row.row for row in self.sample)
 
     def rows(self) -> Iterator[Row]:
         "The rows to be used, in order."
-        return (row for row in self.source.rows() if self.chosen is None or row.row in self.chosen)
+        return self.source.rows() if self.sample is None else iter(self.sample)
 
-
+# %% ../../nbs/data/survey.ipynb #a99b8604
 def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
     "Read `source` through, and refuse it if no row can be used."
-    content, labels, texts = hashlib.sha256(), set(), list[str]()
-    size, usable, problem = 0, False, None
+    content, labels, texts = hashlib.sha256(), set(), list[Any]()
+    size, usable, problem, drawn = 0, False, None, list[tuple[int, int, Row]]()
     for row in source.rows():
-        content.update(ascii((row.text, (row.label or "").casefold())).encode())
+        content.update(ascii((subject(row), (row.label or "").casefold())).encode())
         size, usable, problem = size + 1, usable or not row.problem, problem or row.problem
         if row.label is not None and not row.problem:
             labels.add(row.label)
@@ -50,13 +57,15 @@ def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
                 f"There are over {_MAX_LABELS:,} different labels. Check --label-column."
             )
         if len(texts) < 16 and row.text.strip() and not row.problem:
-            texts.append(row.text)
+            texts.append(row.text if row.context is None else Pair(row.context, row.text))
+        if limit is not None:  # the row with the largest key is the next to go
+            add: Any = heapq.heappush if len(drawn) < limit else heapq.heappushpop
+            add(drawn, (-derive_seed(seed, row.row), -row.row, row))
     if not usable:
         raise InputError(
             f"Found no usable row in {source.name}" + (f": {problem}." if problem else ".")
         )
-    chosen = None
+    sample = None
     if limit is not None and limit < size:
-        chosen = frozenset(heapq.nsmallest(limit, range(size), key=lambda n: derive_seed(seed, n)))
-    size = size if chosen is None else len(chosen)
-    return Survey(source, size, sorted(labels), texts, content.hexdigest()[:16], chosen)
+        size, sample = limit, sorted((row for *_, row in drawn), key=lambda row: row.row)
+    return Survey(source, size, sorted(labels), texts, content.hexdigest()[:16], sample)

@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 from .answers import Reading
 from .normalizer import Normalizer, standard_normalizer
 from ..engine.decision import Prediction
+from ..engine.faults import describe
 from ..engine.outputs import KINDS
-from ..engine.scorer import Scorer, describe
+from ..engine.scorer import Scorer
 from ..errors import InputError, ModelError, one_of, texts_in
 from ..fingerprint import fingerprint
 from ..records import Record

@@ -7,16 +7,17 @@ __all__ = ['Engine', 'RowFailed', 'predictions', 'failed', 'attempt']
 
 # %% ../../nbs/engine/attempt.ipynb #be8050b7
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
 from ..attacks.respelling import RATE, respelt
+from .caller import Input, Refusal, in_context
 from .decision import Prediction
 from .goal import Goal, rounded_down
 from .ledger import SURE, Asked, Ledger, Request, Waiting
-from .scorer import Answer, Refusal, Scorer
+from .scorer import Answer, Scorer
 from ..records import Record, Row
 from ..search.core import Candidate, Case, Score, Steps
 from ..text import derive_seed, word_spans
@@ -37,11 +38,21 @@ class Engine:
     positive_only: bool = False  # whether rows of the other classes are left alone
 
     @property
+    def scorers(self) -> dict[str, Scorer]:
+        return {"model": self.scorer} | ({"copy": self.copy} if self.copy else {})
+
+    @property
     def seconds(self) -> float:
         "The time spent inside the model and its copy."
-        return sum(scorer.caller.seconds for scorer in (self.scorer, self.copy) if scorer)
+        return sum(scorer.caller.seconds for scorer in self.scorers.values())
 
-    def answer(self, texts: list[str], asked: Asked) -> list[Answer]:
+    @property
+    def most(self) -> int:
+        "The most queries that one row can send, retries aside."
+        extras = self.respell + 1 + bool(self.scorer.caller.victim.defense)  # 1 is the second look
+        return (self.budget + extras) * (2 if self.copy else 1)
+
+    def answer(self, texts: Sequence[Input], asked: Asked) -> list[Answer]:
         "What the model or its copy makes of `texts`."
         scorer = self.copy if asked == "copy" and self.copy else self.scorer
         return scorer(texts, afresh=asked == "afresh", defended=asked != "undefended")
@@ -77,13 +88,16 @@ def _step_through(steps: Steps, ledger: Ledger) -> Waiting[Candidate | None]:
     return None
 
 
-def _block_on(recipe: BlockingRecipe, case: Case, ledger: Ledger, engine: Engine) -> str | None:
+def _block_on(
+    recipe: BlockingRecipe, row: Row, case: Case, ledger: Ledger, engine: Engine
+) -> str | None:
     def score(texts: list[str]) -> tuple[list[Score], bool]:
         waiting = ledger.settle(texts)
         try:
             request = next(waiting)
             while True:
-                request = waiting.send(predictions(engine.answer(*request)))
+                answers = engine.answer(in_context(request.texts, row.context), request.asked)
+                request = waiting.send(predictions(answers))
         except StopIteration as stop:
             return stop.value, ledger.queries >= ledger.budget
 
@@ -97,9 +111,9 @@ def _first_allowed(
     return next((one for one in ordered if recipe.allows(text, recipe.edits_of(text, one))), None)
 
 
-def _search(engine: Engine, case: Case, ledger: Ledger) -> Waiting[Candidate | None]:
+def _search(engine: Engine, row: Row, case: Case, ledger: Ledger) -> Waiting[Candidate | None]:
     if isinstance(recipe := engine.recipe, BlockingRecipe):
-        return _block_on(recipe, case, ledger, engine)
+        return _block_on(recipe, row, case, ledger, engine)
     assert isinstance(recipe, SteppingRecipe)
     if (claim := (yield from _step_through(recipe.steps(case), ledger))) is not None:
         return claim
@@ -113,16 +127,17 @@ def _find(engine: Engine, row: Row, ledger: Ledger, seed: int) -> Waiting[Candid
         scores = yield from ledger.settle([row.earlier], exact=True)
         if scores and scores[0].flipped:
             return row.earlier
+    [whole] = in_context([row.text], row.context)
     case = Case(
-        row.text, start, victim.visible(row.text), seed, engine.budget - ledger.queries + 1,
+        row.text, start, victim.visible(whole), seed, engine.budget - ledger.queries + 1,
         victim.unknown, graded=bool(ledger.original.log_probs),
     )  # fmt: skip
-    claim = yield from _search(engine, case, ledger)
+    claim = yield from _search(engine, row, case, ledger)
     if claim is not None and hash(ledger.written(claim)) in ledger.trusted:
         [score] = yield from ledger.settle([claim], exact=True)
         if not score.flipped:
             yield from ledger.distrust()
-            claim = yield from _search(engine, replace(case), ledger)
+            claim = yield from _search(engine, row, replace(case), ledger)
     return claim
 
 # %% ../../nbs/engine/attempt.ipynb #fdc7a039
@@ -181,7 +196,7 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
         row.row, row.text, label, "skipped", predicted=goal.given(clean), queries=1,
         labelled=row.label is not None, words=len(word_spans(row.text)), clean=goal.given(clean),
         random=goal.given(noisy[0])[:200] if noisy else None, confidence=goal.confidence(clean),
-        positive_score=goal.positive_score(clean),
+        positive_score=goal.positive_score(clean), context=row.context,
     )  # fmt: skip
     if not goal.is_right(clean):
         return record
@@ -212,7 +227,8 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
 # %% ../../nbs/engine/attempt.ipynb #7ec47a14
 def failed(row: Row, reason: str) -> Record:
     "The record of a row that could not be measured."
-    return Record(row.row, row.text, row.label, "error", reason=reason, labelled=bool(row.label))
+    record = Record(row.row, row.text, row.label, "error", reason=reason)
+    return replace(record, labelled=bool(row.label), context=row.context)
 
 
 def attempt(engine: Engine, row: Row) -> Waiting[Record]:

@@ -21,7 +21,7 @@ from typing import Any
 
 from .attempt import Engine
 from .driver import drive
-from .scorer import describe
+from .faults import describe
 from ..errors import InputError, ModelError, require
 from ..records import Record, Row
 

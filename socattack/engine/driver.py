@@ -7,60 +7,127 @@ __all__ = ['drive']
 
 # %% ../../nbs/engine/driver.ipynb #7b33c614
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from typing import NamedTuple
 
 from ..attacks.recipe import BlockingRecipe
 from .attempt import Engine, RowFailed, attempt, failed, predictions
+from .caller import Input, in_context
+from .faults import describe
 from .ledger import Request, Waiting
-from .scorer import Answer, describe
+from .scorer import Answer, Scorer
 from ..errors import InputError, ModelError
 from ..records import Record, Row
 
-# %% ../../nbs/engine/driver.ipynb #bf555290
-_FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
+# %% ../../nbs/engine/driver.ipynb #38f6768f
+class _Play(NamedTuple):
+    row: Row
+    steps: Waiting[Record]
 
 
-def _room(engine: Engine, going: int, last_round: int) -> int:
-    if isinstance(engine.recipe, BlockingRecipe):
-        return 1
-    full = last_round >= min(engine.scorer.caller.batch_size, _FULL_ROUND)
-    return _FEWEST if full else min(going + _FEWEST, _MOST)
+_Ready = list[tuple[_Play, list[Answer] | None]]  # rows that can go on, with what they waited for
 
 
-def _advance(row: Row, play: Waiting[Record], answers: list[Answer] | None) -> Request | Record:
+def _advance(play: _Play, answers: list[Answer] | None) -> Request | Record:
     try:
-        return next(play) if answers is None else play.send(predictions(answers))
+        return next(play.steps) if answers is None else play.steps.send(predictions(answers))
     except StopIteration as stop:
         record: Record = stop.value
         return record
     except (InputError, ModelError):
         raise
     except (Exception, SystemExit) as error:
-        return failed(row, str(error) if isinstance(error, RowFailed) else describe(error))
+        return failed(play.row, str(error) if isinstance(error, RowFailed) else describe(error))
+
+# %% ../../nbs/engine/driver.ipynb #ae1376dd
+_FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
 
 
-def drive(engine: Engine, rows: Iterable[Row]) -> Iterator[Record]:
+def _room(engine: Engine, going: int, last_round: int) -> int:
+    caller = engine.scorer.caller
+    if isinstance(engine.recipe, BlockingRecipe):
+        return 1
+    full = caller.concurrency > 1 or last_round >= min(caller.batch_size, _FULL_ROUND)
+    room = max(_FEWEST, 4 * caller.concurrency) if full else min(going + _FEWEST, _MOST)
+    return max(int(min(room, caller.meter.left / engine.most)), 1)
+
+# %% ../../nbs/engine/driver.ipynb #d3f4fa74
+class _Rounds:
+    "Answers rows together, when all of them wait."
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.last_round = engine, 0
+        self._waiting: list[tuple[_Play, Request]] = []
+
+    def add(self, play: _Play, request: Request) -> None:
+        self._waiting.append((play, request))
+
+    def serve(self) -> _Ready:
+        demand, ready = Counter(request.asked for _, request in self._waiting), _Ready()
+        self.last_round = 0
+        for asked, _ in demand.most_common(1 if self.engine.copy else None):
+            served = [item for item in self._waiting if item[1].asked == asked]
+            self._waiting = [item for item in self._waiting if item[1].asked != asked]
+            texts = [one for play, r in served for one in in_context(r.texts, play.row.context)]
+            answers = iter(self.engine.answer(texts, asked))
+            ready += [(play, [next(answers) for _ in r.texts]) for play, r in served]
+            self.last_round += len(texts)
+        return ready
+
+    def close(self) -> None:
+        "Nothing is under way between rounds."
+
+# %% ../../nbs/engine/driver.ipynb #ba84ec4a
+class _Stream:
+    "Answers each row as soon as the model has answered all of its texts."
+
+    last_round = 0
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._pipe, self._ready = scorer, scorer.caller.pipe(), _Ready()
+        self._wanted: dict[Input, list[tuple[_Play, list[Input], dict[Input, Answer]]]] = {}
+
+    def add(self, play: _Play, request: Request) -> None:
+        texts, asked = in_context(request.texts, play.row.context), request.asked
+        read, found = self._scorer.recall(texts, asked == "afresh", asked != "undefended")
+        if not (missing := [text for text in dict.fromkeys(read) if text not in found]):
+            self._ready.append((play, [found[text] for text in read]))
+        self._pipe.put([text for text in missing if text not in self._wanted])
+        for text in missing:
+            self._wanted.setdefault(text, []).append((play, read, found))
+
+    def serve(self) -> _Ready:
+        while self._wanted and not self._ready:
+            texts, raw = self._pipe.get()
+            for text, answer in zip(texts, self._scorer.take(texts, raw), strict=True):
+                for play, read, found in self._wanted.pop(text):
+                    found[text] = answer
+                    if all(one in found for one in reversed(read)):
+                        self._ready.append((play, [found[one] for one in read]))
+        ready, self._ready = self._ready, []
+        return ready
+
+    def close(self) -> None:
+        self._pipe.close()
+
+# %% ../../nbs/engine/driver.ipynb #b5453571
+def drive(engine: Engine, rows: Iterable[Row]) -> Generator[Record, None, None]:
     "Attack `rows`, and yield each record as its row ends."
-    rows, last_round = iter(rows), 0
-    ready: list[tuple[Row, Waiting[Record], list[Answer] | None]] = []
-    waiting: list[tuple[Row, Waiting[Record], Request]] = []
-    while True:
-        room = _room(engine, len(ready) + len(waiting), last_round) - len(waiting)
-        size = sum(len(row.text) for row, *_ in (*ready, *waiting))
-        while len(ready) < room and size < _CHARACTERS and (row := next(rows, None)):
-            ready.append((row, attempt(engine, row), None))
-            size += len(row.text)
-        if not ready and not waiting:
-            return
-        for row, play, answers in ready:
-            if isinstance(step := _advance(row, play, answers), Record):
-                yield step
-            else:
-                waiting.append((row, play, step))
-        demand, ready, last_round = Counter(step.asked for *_, step in waiting), [], 0
-        for asked, _ in demand.most_common(1 if engine.copy else None):
-            served = [item for item in waiting if item[2].asked == asked]
-            waiting = [item for item in waiting if item[2].asked != asked]
-            texts = [text for *_, step in served for text in step.texts]
-            answered, last_round = iter(engine.answer(texts, asked)), last_round + len(texts)
-            ready += [(row, play, [next(answered) for _ in s.texts]) for row, play, s in served]
+    rows, ready, going, size = iter(rows), _Ready(), 0, 0
+    server = _Stream(engine.scorer) if engine.scorer.caller.concurrency > 1 else _Rounds(engine)
+    with closing(server):
+        while True:
+            room = _room(engine, going, server.last_round)
+            while going < room and size < _CHARACTERS and (row := next(rows, None)):
+                ready.append((_Play(row, attempt(engine, row)), None))
+                going, size = going + 1, size + len(row.text)
+            if not going:
+                return
+            for play, answers in ready:
+                if isinstance(step := _advance(play, answers), Record):
+                    going, size = going - 1, size - len(play.row.text)
+                    yield step
+                else:
+                    server.add(play, step)
+            ready = server.serve()

@@ -66,7 +66,9 @@ class Ledger:
     def _score(self, texts: dict[int, str], asked: Asked) -> Waiting[None]:
         if texts:
             predictions = yield Request(list(texts.values()), asked)
-            self.scores.update(zip(texts, map(self.goal.score, predictions), strict=True))
+            # An answer that we cannot read is no step towards the goal.
+            steps = (p if p.readable else self.original for p in predictions)
+            self.scores.update(zip(texts, map(self.goal.score, steps), strict=True))
             pairs = zip(texts, predictions, strict=True)
             odd = (p.label[:200] for key, p in pairs if not (p.readable or key in self.probes))
             self.unreadable = self.unreadable or next(odd, self.unreadable)

@@ -19,7 +19,7 @@ from ..api.precision import sample_rows
 from ..data.named import DATA_SETS, splits_of
 from ..data.source import open_data
 from ..engine.driver import drive
-from ..engine.scorer import describe
+from ..engine.faults import describe
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
 from . import checks, normalizing, timing

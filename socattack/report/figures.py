@@ -79,7 +79,7 @@ def _trade(points: list[Point], ax: Axes) -> None:
     ax.set_xticks(ticks, [f"{t:g}" for t in ticks], fontsize=8)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.22), ncol=2, frameon=False, fontsize=8)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.22), frameon=False, fontsize=8)
 
 
 def _drawings(found: Findings) -> dict[str, Callable[[Axes], None]]:

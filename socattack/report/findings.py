@@ -31,67 +31,26 @@ def _label_map(header: Mapping[str, Any], renaming: Mapping[str, str] | None) ->
     pairs = ",".join(f"{label}={own.get(name, name)}" for label, name in wanted.items())
     return f"--label-map{'=' if pairs.startswith('-') else ' '}{shlex.quote(pairs)}"
 
-# %% ../../nbs/report/findings.ipynb #3ac1e37a
-class Findings:
-    "A run's summary, the counts behind its figures, and its examples."
+# %% ../../nbs/report/findings.ipynb #0da83e60
+class _Counts:
+    "What is gathered from the records as they pass."
 
-    def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
-        self.header, self.positive = header, positive_classes(header)
-        self._trade_off = TradeOff(self.positive)
-        self.attacked = 0  # the rows that the next four are about
-        self.queries: Counter[int] = Counter()  # successes, by the queries that they took
-        self.edited: Counter[int] = Counter()  # and by the words that they edited
-        self.kinds: Counter[str] = Counter()  # their edits, by kind
-        self.words: Counter[str] = Counter()  # and by the word that was edited
-        self.levels: Counter[str | None] = (
-            Counter()
-        )  # and the successes, by the level that they needed
-        self._answers: Counter[str] = Counter()  # what successes turned the answer into
-        self._clean: set[str | None] = set()
-        self._unreadable: Counter[str] = Counter()
-        self.examples: dict[str, list[Record]] = {
-            status: [] for status in ("success", "failure", "skipped", "error")
-        }
-        measures = summarise(self._noting(records), self.positive)
-        self.threshold = header.get("settings", {}).get("threshold")
-        self.points = [] if mostly_untried(measures) else self._trade_off.points(self.threshold)
-        if one_way := bool(header.get("target")) and len(header["classes"]) > 2:
-            for name in ("recall", "false_positive_rate") if self.positive else ():
-                measures["positive"][name] |= rate("attack", 0, 0)
-        errors = self.examples["error"]
-        new = {name: n for name, n in self._answers.most_common() if name not in self._clean}
-        self.summary = {
-            "attack": header["attack"],
-            "stand_in": header["stand_in"],
-            "planned_rows": header["rows"],
-            **measures,
-            "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
-            "threshold": self.threshold,
-            "targeted": one_way,
-            "levels": self._by_level(),
-            "unreadable_answers": dict(self._unreadable.most_common(20)),
-            "new_answers": new if header.get("open_ended") else {},
-            "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),
-            "label_map": _label_map(header, measures["swapped_labels"] or measures["below_chance"]),
-            "warnings": header.get("warnings", []),
-            "gates": header.get("gates", []),
-            "stopped_early": header.get("stopped_early", False),
-        }
-
-    def _by_level(self) -> dict[str, Any] | None:
-        highest = self.header.get("level")
-        # An evasive example from an earlier run does not show that everyday spellings would fail.
-        if not highest or (highest == "evasive" and self.header["settings"].get("start_from")):
-            return None
-        found = {"attacked": self.attacked, "highest": highest}
-        return found | {level: self.levels[level] for level in LEVELS}
+    def __init__(self, positive: list[str]) -> None:
+        self.positive, self._trade_off = positive, TradeOff(positive)
+        self.attacked = 0  # the rows that the next five are about
+        self.queries = Counter[int]()  # successes, by the queries that they took
+        self.edited = Counter[int]()  # by the words that they edited
+        self.levels = Counter[str | None]()  # and by the level that they needed
+        self.kinds = Counter[str]()  # their edits, by kind
+        self.words = Counter[str]()  # and by the word that was edited
+        self._answers = Counter[str]()  # what successes turned the answer into
+        self._clean, self._unreadable = set[str | None](), Counter[str]()
+        self.examples = {key: list[Record]() for key in ("success", "failure", "skipped", "error")}
 
     def _noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            success, charted = (
-                record.status == "success",
-                record.label in self.positive or not self.positive,
-            )
+            success = record.status == "success"
+            charted = record.label in self.positive or not self.positive
             self._trade_off.add(record)
             self.attacked += charted and record.status in ("success", "failure")
             self._clean.add(record.clean)
@@ -109,15 +68,59 @@ class Findings:
                 kept.append(replace(record, adversarial=None))  # its edits say as much
             yield record
 
+# %% ../../nbs/report/findings.ipynb #41115583
+def _oddness(record: Record) -> tuple[int, ...]:
+    "Lower for an example that a person is likelier to write."
+    kinds = [edit.kind for edit in record.edits]
+    return (
+        record.level == "evasive", not WHOLE_TEXT.isdisjoint(kinds), len(kinds),
+        -kinds.count("attested"), len(record.text) // 80,
+    )  # fmt: skip
+
+
+def _by_level(header: Mapping[str, Any], counts: _Counts) -> dict[str, Any] | None:
+    highest = header.get("level")
+    # An evasive example from an earlier run does not show that everyday spellings would fail.
+    if not highest or (highest == "evasive" and header["settings"].get("start_from")):
+        return None
+    found = {"attacked": counts.attacked, "highest": highest}
+    return found | {level: counts.levels[level] for level in LEVELS}
+
+# %% ../../nbs/report/findings.ipynb #3ac1e37a
+class Findings(_Counts):
+    "A run's summary, the counts behind its figures, and its examples."
+
+    def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
+        super().__init__(positive_classes(header))
+        measures = summarise(self._noting(records), self.positive)
+        self.header, self.threshold = header, header.get("settings", {}).get("threshold")
+        self.points = [] if mostly_untried(measures) else self._trade_off.points(self.threshold)
+        if one_way := bool(header.get("target")) and len(header["classes"]) > 2:
+            for name in ("recall", "false_positive_rate") if self.positive else ():
+                measures["positive"][name] |= rate("attack", 0, 0)
+        errors = self.examples["error"]
+        new = {name: n for name, n in self._answers.most_common() if name not in self._clean}
+        self.summary = {
+            "attack": header["attack"],
+            "stand_in": header["stand_in"],
+            "planned_rows": header["rows"],
+            **measures,
+            "first_error": f"row {errors[0].row}, {errors[0].reason}" if errors else None,
+            "threshold": self.threshold,
+            "targeted": one_way,
+            "levels": _by_level(header, self),
+            "unreadable_answers": dict(self._unreadable.most_common(20)),
+            "new_answers": new if header.get("open_ended") else {},
+            "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),
+            "label_map": _label_map(header, measures["swapped_labels"] or measures["below_chance"]),
+            "warnings": header.get("warnings", []),
+            "gates": header.get("gates", []),
+            "stopped_early": header.get("stopped_early", False),
+            "cut_off": header.get("cut_off"),
+        }
+
     def telling(self, count: int | None = None) -> list[Record]:
         "The successes that a person is likeliest to write, with those of the positive class first."
 
-        def oddness(record: Record) -> tuple[int, ...]:
-            kinds = [edit.kind for edit in record.edits]
-            return (
-                record.label not in self.positive, record.level == "evasive",
-                not WHOLE_TEXT.isdisjoint(kinds), len(kinds), -kinds.count("attested"),
-                len(record.text) // 80,
-            )  # fmt: skip
-
-        return sorted(self.examples["success"], key=oddness)[:count]
+        ordered = sorted(self.examples["success"], key=_oddness)
+        return sorted(ordered, key=lambda record: record.label not in self.positive)[:count]

@@ -56,7 +56,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
-_TEMPLATES.globals.update(pieces=pieces, queries=queries)
+_TEMPLATES.globals.update(pieces=pieces, queries=queries, shortened=shortened)
 
 
 def render(template: str, **values: object) -> str:

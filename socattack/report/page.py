@@ -15,7 +15,7 @@ from .findings import Findings
 from .highlight import render
 from .scope import glossary, scope
 from .summaries import tables, thresholds
-from .wording import cautions, verdict
+from .wording import cautions, spending, verdict
 
 # %% ../../nbs/report/page.ipynb #28359927
 def _said(found: Findings) -> dict[str, object]:
@@ -23,7 +23,7 @@ def _said(found: Findings) -> dict[str, object]:
     return {
         "verdict": verdict(summary), "gates": summary["gates"], "cautions": cautions(summary),
         "scope": scope(found), "glossary": glossary(found), "tables": tables(summary),
-        "thresholds": thresholds(found),
+        "thresholds": thresholds(found), "spending": spending(found.header, summary),
     }  # fmt: skip
 
 

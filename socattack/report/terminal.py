@@ -13,11 +13,11 @@ from rich.text import Text
 
 from ..records import Record
 from .findings import Findings
-from .highlight import pieces, printable, queries
+from .highlight import pieces, printable, queries, shortened
 from .scope import glossary, scope
 from .summaries import tables, thresholds
 from .table import Table, cells
-from .wording import cautions, verdict
+from .wording import cautions, spending, verdict
 
 # %% ../../nbs/report/terminal.ipynb #90becbdf
 _OUTCOMES = {"failure": "the attack failed", "skipped": "not attacked", "error": "error"}
@@ -26,6 +26,7 @@ _OUTCOMES = {"failure": "the attack failed", "skipped": "not attacked", "error":
 def example(record: Record) -> Text:
     "A record in a few lines."
     before, after = Text("  - "), Text("  + ")
+    context = [Text(f"    context: {shortened(record.context)}", "dim")] if record.context else []
     for old, new, _ in pieces(record):
         before.append(old, "" if new is None else "underline")
         after.append(old if new is None else new, "" if new is None else "bold red")
@@ -33,14 +34,14 @@ def example(record: Record) -> Text:
         head = f"{record.label} → {record.predicted}, in {queries(record.queries)}"
         if record.level:  # an invisible character would otherwise leave the reader puzzled
             head += f" ({record.level}: {', '.join(dict.fromkeys(e.kind for e in record.edits))})"
-        return Text("\n").join([Text(printable(head), "bold"), before, after])
+        return Text("\n").join([Text(printable(head), "bold"), *context, before, after])
     why = record.reason or (
         f"the model already says {record.predicted}"
         if record.status == "skipped"
         else f"{queries(record.queries)}{', the whole budget' * record.exhausted}"
     )
     head = f"{record.label or 'no label'}: {_OUTCOMES[record.status]} ({why})"
-    return Text("\n    ").join([Text(printable(head), "bold"), before[4:]])
+    return Text("\n").join([Text(printable(head), "bold"), *context, Text("    ") + before[4:]])
 
 
 def grid(table: Table) -> rich.table.Table:
@@ -80,5 +81,7 @@ def show_run(found: Findings, console: Console) -> None:
     for kind, meaning in glossary(found).items():
         if kind in found.kinds or not found.header.get("level"):  # the page has all of social's
             console.print(Text(f"  {kind}: {meaning}", "dim"))
+    for sentence in spending(found.header, found.summary):
+        console.print(Text(sentence))
     for caution in cautions(found.summary):
         console.print(Text(printable(caution), "yellow"))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
-from ..records import Record
+from ..records import Record, subject
 from .gates import Verdict, outcome
 from .measures import is_spared, summarise
 
@@ -26,15 +26,16 @@ def mcnemar(outcomes: Counter[tuple[bool, bool]]) -> dict[str, Any]:
     return {"rows": outcomes.total(), "only_a": only_a, "only_b": only_b, "p": p}
 
 
-Keyed = Mapping[tuple[str, int], Record]
+Keyed = Mapping[tuple[Any, int], Record]
 
 
 def by_text(records: Iterable[Record]) -> Keyed:
-    "Each record under its text, and how often that text has stood before."
-    seen, found = Counter[str](), {}
+    "Each record under its text or pair, and how often that has stood before."
+    seen, found = Counter[Any](), {}
     for record in records:
-        found[record.text, seen[record.text]] = record
-        seen[record.text] += 1
+        key = subject(record)
+        found[key, seen[key]] = record
+        seen[key] += 1
     return found
 
 
@@ -92,19 +93,25 @@ def _is_worse(lost: int, gained: int, tests: int) -> bool:
     return lost > gained and bool(two_sided / 2 < 0.05 / tests)
 
 
+def _are(count: int, one: str = "is", many: str = "are") -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
 def _verdict(groups: Mapping[str, Counter[tuple[str, str]]]) -> Verdict:
     tests, doubts = len(groups) if len(groups) > 4 else 2, []  # a lone class is all the rows
     for name, pairs in groups.items():
         lost, gained = pairs["good", "bad"], pairs["bad", "good"]
         unknown = sum(n for (old, new), n in pairs.items() if old != "bad" and new != "good") - lost
-        said = f"Of {pairs.total():,} {name}, {lost:,} are newly broken and {gained:,} are mended"
+        rows = f"{pairs.total():,} {name.replace('rows', 'row', pairs.total() == 1)}"
+        said = f"Of {rows}, {_are(lost)} newly broken and {_are(gained)} mended"
         if _is_worse(lost, gained, tests):
             return Verdict("regression", "missed", f"{said}. That is a regression.")
         allowed = max(pairs.total() / 20, min(pairs["good", "good"], 1))
         one_sided = unknown - pairs["unknown", "unknown"]  # measured in one run and not the other
         if lost + unknown - gained > allowed or _is_worse(lost + one_sided, gained, tests):
             doubts.append(
-                said + f", and {unknown:,} were not measured in both runs" * bool(unknown)
+                said
+                + f", and {_are(unknown, 'was', 'were')} not measured in both runs" * bool(unknown)
             )
     if doubts:
         return Verdict("regression", "undecided", f"{doubts[0]}. A regression cannot be ruled out.")

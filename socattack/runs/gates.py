@@ -93,7 +93,8 @@ def _judge(gate: str, limit: float, rows: Evidence, error: float | None) -> Verd
     if passed:
         idle = ", which no model can miss" * (most == 1)
         return Verdict(gate, "passed", f"{said}, within the limit of {limit:.1%}{idle}.")
-    why = "the run stopped early" if error else f"{rows.unknown:,} more were not measured"
+    more = "1 more was" if rows.unknown == 1 else f"{rows.unknown:,} more were"
+    why = "the run stopped early" if error else f"{more} not measured"
     return Verdict(gate, "undecided", f"{said}, but {why}, so {flag} {limit:g} cannot be judged.")
 
 # %% ../../nbs/runs/gates.ipynb #d2ca3aef

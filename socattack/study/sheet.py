@@ -141,6 +141,8 @@ def make_study(
     classes: list[str] = []
     for run in map(load_run, runs):
         header = read_header(run.path)
+        if header.get("settings", {}).get("context_column") is not None:
+            raise InputError(f"{run.path} is a run on pairs, and a sheet shows one text an item.")
         if classes and set(classes) != set(header["classes"]):
             raise InputError(
                 f"The runs have different classes: {listing(classes)}, and {listing(header['classes'])}."
