@@ -100,7 +100,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _last_fault(state: RetryCallState) -> Fault:
-    error = state.outcome and state.outcome.exception()
+    error = state.outcome.exception() if state.outcome else None
     assert error is not None
     if ((fault := fault_of(error)).retry_after or 0) > _LONGEST:
         raise Fatal(
