@@ -962,7 +962,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'socattack/lab/benchmark.py'),
                                          'socattack.lab.benchmark.benchmark_claims': ( 'lab/benchmark.html#benchmark_claims',
                                                                                        'socattack/lab/benchmark.py'),
-                                         'socattack.lab.benchmark.charged': ('lab/benchmark.html#charged', 'socattack/lab/benchmark.py'),
                                          'socattack.lab.benchmark.covered': ('lab/benchmark.html#covered', 'socattack/lab/benchmark.py'),
                                          'socattack.lab.benchmark.f1': ('lab/benchmark.html#f1', 'socattack/lab/benchmark.py'),
                                          'socattack.lab.benchmark.got_past': ('lab/benchmark.html#got_past', 'socattack/lab/benchmark.py'),

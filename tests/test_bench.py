@@ -74,7 +74,7 @@ def test_a_false_success_is_counted(tiny_bert):
 
 def test_a_speed_is_a_ratio_within_each_round_and_a_target_needs_its_kind_of_cpu():
     def times(slowness):
-        audit = {"start_up": 3, "seconds": 2 + slowness, "copy": 1, "exact": 1, "peak_bytes": 10**9}
+        audit = {"start_up": 3, "seconds": slowness, "copy": 1, "exact": 1, "peak_bytes": 10**9}
         plain = {"queries": 100, "seconds": slowness}
         return {
             "fast": audit | {"queries": 200 + slowness},

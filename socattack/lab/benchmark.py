@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['BUDGETS', 'SIDE_BY_SIDE', 'ABLATIONS', 'LEVELS', 'GUARDS', 'AGAINST_GUARDS', 'FILTERS', 'CHOICES', 'BEST',
-           'STRANGERS', 'PARTS', 'benchmark_cells', 'picked', 'charged', 'speed', 'time_on', 'got_past', 'covered',
-           'judged', 'restored', 'f1', 'pace', 'benchmark_claims']
+           'STRANGERS', 'PARTS', 'benchmark_cells', 'picked', 'speed', 'time_on', 'got_past', 'covered', 'judged',
+           'restored', 'f1', 'pace', 'benchmark_claims']
 
 # %% ../../nbs/lab/benchmark.ipynb #8932dc17
 from collections.abc import Mapping, Sequence
@@ -185,18 +185,13 @@ def picked(cells: Mapping[str, Cell], patterns: Sequence[str]) -> list[Cell]:
 PARTS = ("start-up", "fast copy", "exact model", "the rest")
 
 
-def charged(audit: Mapping[str, float], rounds: int) -> float:
-    "The seconds of one round's audit, with its share of a single start-up."
-    return audit["seconds"] - audit["start_up"] * (1 - 1 / rounds)
-
-
 def speed(precision: str, found: Outcome, vnni: bool | None = None) -> Estimate | str:
     "Queries a second over a whole audit, as a multiple of plain torch's."
     if vnni not in (None, any("vnni" in flag for flag in found["machine"]["flags"])):
         return "it needs another CPU"
     ratios = []
     for times in found["rounds"]:
-        ours = times[precision]["queries"] / charged(times[precision], len(found["rounds"]))
+        ours = times[precision]["queries"] / times[precision]["seconds"]
         ratios.append(ours / (times["plain"]["queries"] / times["plain"]["seconds"]))
     return mean(ratios, ".2f")
 
@@ -205,8 +200,8 @@ def time_on(parts: Sequence[str], precision: str, found: Outcome) -> Estimate | 
     "The share of an audit's time that went on some of its `PARTS`."
     spent, whole = [], []
     for audit in (times[precision] for times in found["rounds"]):
-        whole.append(charged(audit, len(found["rounds"])))
-        known = [audit["start_up"] / len(found["rounds"]), audit.get("copy", 0), audit["exact"]]
+        whole.append(audit["seconds"])
+        known = [audit["start_up"], audit.get("copy", 0), audit["exact"]]
         seconds = dict(zip(PARTS, [*known, whole[-1] - sum(known)], strict=True))
         spent.append(sum(seconds[part] for part in parts))
     return mean(spent, ".1%", per=whole)

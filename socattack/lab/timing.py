@@ -128,23 +128,23 @@ _ORDERS = [("fast", "exact", "plain"), ("exact", "plain", "fast"), ("exact", "fa
 
 
 def rounds(given: dict[str, Any], rows: Sequence[Row]) -> tuple[dict[str, Any], dict[str, Any]]:
-    "The times of three rounds over `rows`, and the records of all rows at each precision."
+    "The times of three rounds over `rows`, and the last one's records at each precision."
     victim, found = transformer(given["model"]), []
-    records: dict[str, list[Record]] = {"fast": [], "exact": []}
+    records: dict[str, list[Record]] = {}
     with TemporaryDirectory() as folder:
         # This audit builds the fast copy, which every later one finds in the cache.
         first = timed_audit(given | {"precision": "fast"}, rows[:1], Path(folder, "first"))
         del first["texts"]
-        for turn, order in enumerate(_ORDERS[: len(rows)]):
-            third, times, texts = rows[turn::3], dict[str, Any](), dict[str, Any]()
+        for turn, order in enumerate(_ORDERS):
+            times, texts = dict[str, Any](), dict[str, Any]()
             for what in order:
                 if what == "plain":
                     times[what] = _plain(victim, texts["exact"])
                     continue
                 out = Path(folder, f"{what}-{turn}")
-                times[what] = timed_audit(given | {"precision": what}, third, out)
+                times[what] = timed_audit(given | {"precision": what}, rows, out)
                 texts[what] = times[what].pop("texts")
-                records[what] += [replace(r, row=third[r.row].row) for r in Run(out)]
+                records[what] = [replace(r, row=rows[r.row].row) for r in Run(out)]
             found.append(times)
     false = false_successes(victim, records["fast"] + records["exact"])
     return {"machine": machine(), "first": first, "rounds": found, "false": false}, records
