@@ -8,6 +8,7 @@ __all__ = ['Input', 'in_context', 'rewritten', 'length', 'Refusal', 'Line', 'Cal
 # %% ../../nbs/engine/caller.ipynb #46ddf8b7
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -90,14 +91,17 @@ class Line:
             self._said = answers
             say_waiting()
 
+    def rest(self, error: Exception, tries: int) -> None:
+        "Pause after a call that failed."
+        if (seconds := pause(error, tries)) > BRIEF:
+            self._say()
+        time.sleep(seconds)
+
     def __call__(self, texts: list[Input], closed: threading.Event, patience: float = 0) -> Any:
         "The model's answer. A busy server is waited for, and any other fault for `patience`."
         return patiently(partial(self.once, texts, closed), patience, self._say)
 
 # %% ../../nbs/engine/caller.ipynb #f1bdc6d2
-_TRIES, _STRIKES = 8, {"error": 1, "server": 1, "hung": 2, "busy": 4, "rejected": 8}
-
-
 class Caller:
     "Calls a victim's model until it answers. The texts must have been through `defended`."
 
@@ -115,6 +119,7 @@ class Caller:
             self.bare = self.bare.undefended
         self.local = self.bare.device is not None  # a torch model, which takes one call at a time
         self.batch_size = 1 if self.bare.remote else batch_size or victim.batch_size
+        self.size = float(self.batch_size)  # of the next batch, which is smaller after a failure
         self.concurrency = 1 if self.local else concurrency or 1
         if timeout and self.bare.remote:  # its client closes the connection, given the time to
             self.bare.timeout, timeout = timeout, timeout + 1
@@ -144,20 +149,19 @@ class Caller:
 
     def pipe(self) -> Pipe:
         "A way to have several calls under way at once."
-        return Pipe(partial(_answers, self), self.concurrency, lambda: self.batch_size)
+        return Pipe(partial(_answers, self), self.concurrency, self.batch_size)
 
     def answers(self, texts: Sequence[Input]) -> Iterator[Answered]:
         "Batches of the distinct `texts`, each with the model's answer or a `Refusal`."
-        ordered, done, closed = sorted(dict.fromkeys(texts), key=length), 0, threading.Event()
-        if self.concurrency > 1:
-            with closing(self.pipe()) as pipe:
-                pipe.put(ordered)
-                while done < len(ordered):
-                    yield (answered := pipe.get())
-                    done += len(answered[0])
-        while batch := ordered[done : done + self.batch_size]:
-            yield from _answers(self, batch, closed)
-            done += len(batch)
+        ordered, done = sorted(dict.fromkeys(texts), key=length), 0
+        if self.concurrency == 1:
+            yield from _answers(self, ordered, threading.Event())
+            return
+        with closing(self.pipe()) as pipe:
+            pipe.put(ordered)
+            while done < len(ordered):
+                yield (answered := pipe.get())
+                done += len(answered[0])
 
 # %% ../../nbs/engine/caller.ipynb #f2532b72
 def harmless(like: Input) -> Input:
@@ -180,29 +184,39 @@ def _wait_for_model(caller: Caller, like: Input, closed: threading.Event, waited
         raise Fatal(f"The model keeps failing: {describe(error)}") from error
 
 # %% ../../nbs/engine/caller.ipynb #c72a97b6
-def _answers(caller: Caller, texts: list[Input], closed: threading.Event) -> Iterator[Answered]:
-    strikes, reason, left = 0, "", caller.meter.left
-    cut = int(left) if 0 < left < len(texts) else 0  # the last queries are used too
-    while not cut and strikes < (_TRIES if len(texts) == 1 else _TRIES // 2):
+_TRIES = {  # that a single text gets, and a batch; one text's busy server is waited for in each
+    "error": (8, 2), "server": (8, 2), "busy": (2, 3), "hung": (4, 1), "rejected": (1, 1),
+}  # fmt: skip
+
+
+def _try(caller: Caller, texts: list[Input], closed: threading.Event) -> Any:
+    "The model's answer, or a `Refusal` once `texts` have had their tries."
+    failures, batch = Counter[str](), len(texts) > 1
+    while True:
         try:
-            raw = caller.line(texts, closed)
+            return caller.line.once(texts, closed) if batch else caller.line(texts, closed)
         except (Fatal, OutOfQueries):
             raise
-        except Exception as error:
-            reason, kind = describe(error), fault_of(error).kind
-            strikes += _STRIKES[kind]
-            if kind == "server":
-                time.sleep(pause(min(strikes, 3)))
-            if kind not in ("error", "server") or strikes % 2 == 0:
-                _wait_for_model(caller, texts[0], closed, waited=kind == "busy")
-            if kind == "hung" and len(texts) > 1:
-                caller.batch_size = min(caller.batch_size, cut := len(texts) // 2)
-        else:
-            caller.answered = texts[0]
-            yield texts, raw
-            return
-    if len(texts) == 1:
-        yield texts, Refusal(f"the model failed on this row: {reason}")
-    else:
-        yield from _answers(caller, texts[: (cut := cut or len(texts) // 2)], closed)
-        yield from _answers(caller, texts[cut:], closed)
+        except Exception as raised:
+            error, kind = raised, fault_of(raised).kind
+        tries = failures[kind] = failures[kind] + 1
+        if kind == "server" or (kind == "busy" and batch):
+            caller.line.rest(error, min(tries, 3))
+        elif kind != "error":
+            _wait_for_model(caller, texts[0], closed, waited=kind == "busy")
+        if kind in ("error", "server") and tries % 2 == 0:
+            _wait_for_model(caller, texts[0], closed, waited=False)
+        if tries == _TRIES[kind][batch]:
+            return Refusal(f"the model failed on this row: {describe(error)}")
+
+# %% ../../nbs/engine/caller.ipynb #fad45b36
+def _answers(caller: Caller, texts: list[Input], closed: threading.Event) -> Iterator[Answered]:
+    done = 0
+    while batch := texts[done : done + max(int(min(caller.size, caller.meter.left)), 1)]:
+        if not isinstance(raw := _try(caller, batch, closed), Refusal):
+            caller.answered, caller.size = batch[0], min(caller.size * 1.05, caller.batch_size)
+        elif len(batch) > 1:
+            caller.size = len(batch) // 2
+            continue
+        yield batch, raw
+        done += len(batch)

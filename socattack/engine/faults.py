@@ -90,26 +90,25 @@ PATIENCE, BRIEF, _LONGEST = 150.0, 7.5, 900.0  # seconds
 _JITTER = random.SystemRandom()
 
 
-def pause(tries: int) -> float:
-    "The seconds to wait after this many `tries` have failed."
-    return min(0.25 * 2.0 ** min(tries - 1, 5), 8) * _JITTER.uniform(1, 1.25)
+def pause(error: BaseException, tries: int) -> float:
+    "The seconds to wait once this many `tries` have failed, the last of them with `error`."
+    if (asked := fault_of(error).retry_after or 0) > _LONGEST:
+        raise Fatal(
+            f"The server asks us to wait {asked:,.0f} seconds ({describe(error)}). "
+            "Run the same command again after that."
+        )
+    return max(asked, min(0.25 * 2.0 ** min(tries - 1, 5), 8) * _JITTER.uniform(1, 1.25))
 
-
+# %% ../../nbs/engine/faults.ipynb #c57e1c07
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, Exception) and not isinstance(error, Fatal | OutOfQueries)
 
 
-def _last_fault(state: RetryCallState) -> Fault:
-    error = state.outcome.exception() if state.outcome else None
-    assert error is not None
-    if ((fault := fault_of(error)).retry_after or 0) > _LONGEST:
-        raise Fatal(
-            f"The server asks us to wait {fault.retry_after:,.0f} seconds ({describe(error)}). "
-            "Run the same command again after that."
-        )
-    return fault
+def _last_error(state: RetryCallState) -> BaseException:
+    assert state.outcome and (error := state.outcome.exception()) is not None
+    return error
 
-# %% ../../nbs/engine/faults.ipynb #861d3a17
+
 def patiently(
     call: Callable[[], T],
     patience: float,  # the seconds for which to bear with any fault but a busy server
@@ -117,18 +116,17 @@ def patiently(
 ) -> T:
     "The result of `call`, which is tried again until it works or has failed for too long."
 
-    def waited(state: RetryCallState) -> float:
-        return max(state.idle_for, state.seconds_since_start or 0)
-
     def wait(state: RetryCallState) -> float:
-        return max(pause(state.attempt_number), _last_fault(state).retry_after or 0)
+        return pause(_last_error(state), state.attempt_number)
 
     def stop(state: RetryCallState) -> bool:
-        fault = _last_fault(state)
-        most = patience if fault.kind != "busy" else _LONGEST if fault.retry_after else PATIENCE
-        if (goes_on := waited(state) < most) and waited(state) + (fault.retry_after or 0) > BRIEF:
+        kind, asked = fault_of(_last_error(state))
+        waited = max(state.idle_for, state.seconds_since_start or 0)
+        if waited >= (patience if kind != "busy" else _LONGEST if asked else PATIENCE):
+            return True
+        if waited + (asked or 0) > BRIEF:
             on_wait()
-        return not goes_on
+        return False
 
     return Retrying(retry=retry_if_exception(_may_pass), wait=wait, stop=stop, reraise=True)(call)
 

@@ -16,7 +16,7 @@ from .decision import Prediction
 from ..storage import replacing, writing
 
 # %% ../../nbs/engine/journal.ipynb #4ad5fa96
-JOURNAL = "answers.json"
+JOURNAL, _FORMAT = "answers.json", 1
 
 
 def open_journal(engine: Engine, folder: Path) -> None:
@@ -27,8 +27,8 @@ def open_journal(engine: Engine, folder: Path) -> None:
     for name, scorer in engine.scorers.items():
         scorer.journal = OrderedDict()
         with suppress(OSError, ValueError, LookupError, TypeError):
-            kept = json.loads(path.read_bytes())[name]
-            scorer.journal.update((key, Prediction(*answer)) for key, answer in kept)
+            if (kept := json.loads(path.read_bytes()))["format"] == _FORMAT:
+                scorer.journal.update((key, Prediction(*answer)) for key, answer in kept[name])
 
 
 def close_journal(engine: Engine, folder: Path, finished: bool) -> None:
@@ -39,4 +39,4 @@ def close_journal(engine: Engine, folder: Path, finished: bool) -> None:
             (folder / JOURNAL).unlink(missing_ok=True)
     elif kept:
         with replacing(folder / JOURNAL) as draft:
-            draft.write_text(json.dumps(kept), encoding="utf-8")
+            draft.write_text(json.dumps({"format": _FORMAT, **kept}), encoding="utf-8")

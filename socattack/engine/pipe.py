@@ -22,7 +22,7 @@ Work = Callable[[list[Any], threading.Event], Iterable[Answered]]
 class Pipe:
     "Has `work` done on texts, by up to `width` threads. `work` is told when the pipe is closed."
 
-    def __init__(self, work: Work, width: int, batch_size: Callable[[], int]) -> None:
+    def __init__(self, work: Work, width: int, batch_size: int) -> None:
         self._work, self._width, self._batch_size = work, width, batch_size
         self._waiting, self._done = deque[Any](), SimpleQueue[Answered | BaseException]()
         self._lock, self._closed, self._threads = threading.Lock(), threading.Event(), 0
@@ -49,7 +49,7 @@ class Pipe:
     def _next(self) -> list[Any]:
         with self._lock:
             if self._waiting and not (self._error or self._closed.is_set()):
-                size = min(math.ceil(len(self._waiting) / self._width), self._batch_size())
+                size = min(math.ceil(len(self._waiting) / self._width), self._batch_size)
                 return [self._waiting.popleft() for _ in range(size)]
             self._threads -= 1
             if self._error and not (self._threads and isinstance(self._error, OutOfQueries)):
