@@ -238,6 +238,7 @@ website:
               - lab/normalizing.ipynb
               - lab/results.ipynb
               - lab/verdicts.ipynb
+              - lab/standing.ipynb
               - lab/profiles.ipynb
               - lab/claims.ipynb
               - lab/tables.ipynb

@@ -8,7 +8,11 @@ import nbformat
 
 def markdown(cell):
     if cell.cell_type == "markdown":  # its links are relative to nbs/
-        return re.sub(r"\]\((?!\w+:|#)", "](nbs/", cell.source)
+        text = re.sub(r"\]\((?!\w+:|#)", "](nbs/", cell.source)
+        picture = r'<img src="\1" alt="\2" align="right" width="330">'  # GitHub has no classes
+        return re.sub(r'!\[\]\((.+)\)\{\.beside fig-alt="(.+)"\}', picture, text)
+    if cell.source.startswith("#| echo: false"):
+        return "".join(output["data"]["text/markdown"] for output in cell.outputs)
     printed = "".join(output.get("text", "") for output in cell.outputs).rstrip()
     return f"```python\n{cell.source}\n```" + (f"\n\n```text\n{printed}\n```" if printed else "")
 

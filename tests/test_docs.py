@@ -8,6 +8,7 @@ import pytest
 from check_site import broken_links
 
 from socattack.lab.benchmark_tables import Benchmark
+from socattack.lab.results import success
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [
@@ -30,16 +31,32 @@ def test_no_prose_stands_in_a_title_cell_where_the_site_would_drop_it():
 
 
 def test_the_readme_repeats_the_stored_figures():
-    rows = Benchmark(ROOT / "results").shared().rows
+    "If this fails, run nbs/index.ipynb and `make exports`."
+    bench = Benchmark(ROOT / "results")
+    rows = bench.shared().rows
     if rows[0][2] == "not run":
         pytest.skip("social has no record yet")
     wanted = [
         f"| {won.value:.1%} | {queries.value:.0f} | {read.value:.1%} of {read.n:,} |"
         for _, _, won, queries, _, read, _ in rows
     ]
+    for name in ("social-bare-evasive", "social-normalized-evasive"):
+        won = bench.results.figure(success, bench.cells[name])
+        wanted.append(f"breaks {won.value:.1%} of {won.n:,}")
     readme = (ROOT / "README.md").read_text()
     assert [line for line in [f"{rows[0][2].n:,} rows", *wanted] if line not in readme] == []
     assert not [row[0] for row in rows if "stale" in (row[2].caveat, row[5].caveat)]
+
+
+def test_every_picture_has_alt_text():
+    bare = [
+        name
+        for name in NOTEBOOKS
+        for cell in nbformat.read(ROOT / "nbs" / name, 4).cells
+        if "#| fig-alt:" not in cell.source
+        and any("image/" in kind for out in cell.get("outputs", []) for kind in out.get("data", {}))
+    ]
+    assert bare == []
 
 
 def test_the_link_check_finds_what_is_broken(tmp_path):
