@@ -76,7 +76,7 @@ _PACKAGE = Path(socattack.__path__[0])
 _SHOWING = (  # folders and modules
     "report/", "cli/", "study/", "notebooks/", "api/explore.py", "_modidx.py", "__init__.py",
     "lab/results.py", "lab/verdicts.py", "lab/profiles.py", "lab/claims.py", "lab/tables.py",
-    "lab/reproduction.py", "lab/benchmark.py", "lab/benchmark_tables.py",
+    "lab/reproduction.py", "lab/benchmark.py", "lab/benchmark_tables.py", "lab/standing.py",
 )  # fmt: skip
 
 

@@ -46,34 +46,37 @@ class _Checks:
         "`named` is the victim that the paper speaks of, if that may not be the cells' own."
         subset = any({"limit", "tiny"} & {*cell.recipe} for cell in cells)
         other = named not in ("", cells[0].victim) or self.profile.name == "smoke"
-        victims = " less ".join(dict.fromkeys(victim_title(cell.victim) for cell in cells))
-        return Check(measure, cells, goal, f"{what}, {victims}", subset or other)
+        victims = " minus that for ".join(
+            dict.fromkeys(victim_title(cell.victim) for cell in cells)
+        )
+        return Check(measure, cells, goal, f"{what} for {victims}", subset or other)
 
     def on(self, victims: Iterable[str], measure: Measure, goal: str) -> list[Check]:
-        what = measure.__name__.replace("_", " ")
+        what = "the " + measure.__name__.replace("_", " ").replace("words", "share of words")
         return [self.one(measure, what, goal, self.profile.cell(victim)) for victim in victims]
 
     def more_vowels(self, victim: str, family: str) -> Check:
-        what = f"points of the edits, vowels less {family}"
+        what = f"vowel removal's share of the edits minus that of {family}, in points,"
         return self.one(partial(_more_vowels, family), what, "above 0", self.profile.cell(victim))
 
     def ahead(
         self, attack: str, *rivals: str, goal: str = "above 0", measure: Measure = advantage,
-        what: str = "success", on_focus: bool = False,
+        what: str = "success rate", on_focus: bool = False,
     ) -> list[Check]:  # fmt: skip
         "One attack less each of its rivals, on every victim or on the profile's `focus` alone."
         checks, named = [], _BERT if on_focus else ""
         for victim in [self.profile.focus] if on_focus else self.profile.victims:
             for rival in rivals:
                 ours, theirs = self.profile.cell(victim, attack), self.profile.cell(victim, rival)
-                words = f"points of {what}, {ours.attack} less {theirs.attack}"
+                words = f"the {what} of {ours.attack} minus that of {theirs.attack}, in points,"
                 checks.append(self.one(measure, words, goal, ours, theirs, named=named))
         return checks
 
     def weaker(self, model: str, *others: str) -> list[Check]:
         data, cell = dict.fromkeys(v.split("/")[1] for v in self.profile.victims), self.profile.cell
         pairs = [(cell(f"{model}/{d}"), cell(f"{other}/{d}")) for d in data for other in others]
-        return [self.one(advantage, "points of success", "above 0", *pair) for pair in pairs]
+        what = "the success rate, in points,"
+        return [self.one(advantage, what, "above 0", *pair) for pair in pairs]
 
     def hardened(self, measure: Measure, what: str, goal: str) -> list[Check]:
         victims = [_BERT] if _BERT in self.profile.hardened else self.profile.hardened
@@ -81,7 +84,7 @@ class _Checks:
         return [self.one(measure, what, goal, cell, named=_BERT) for cell in cells]
 
     def halved(self, how: str, attack: str) -> Check:
-        what = f"points of {attack}'s success above half of the undefended"
+        what = f"the success rate of {attack} minus half of its undefended rate, in points,"
         measure = of_parts(_above_half, how, "undefended")
         cell = self.profile.cell(self.profile.focus, attack, "normalize")
         return self.one(measure, what, "at most 0", cell, named=_BERT)
@@ -105,11 +108,11 @@ def paper_claims(profile: Profile) -> list[Claim]:
             "BERT on IMDB falls from 93.08% to 0.68%": headline,
             "The CNN and the LSTM on IMDB fall to 0%": checks.on(_IMDB, results.accuracy_under_attack, "at most 2%"),
             "Success on IMDB reaches 100%": checks.on(_IMDB, success, "at least 98%"),
-            "That takes up to 2% of the words": checks.on(_IMDB, results.words_changed, "at most 2%"),
+            "A success on IMDB changes up to 2% of the words": checks.on(_IMDB, results.words_changed, "at most 2%"),
             "The CNN is the weakest model": checks.weaker(*MODELS),
             "The LSTM is weaker than BERT and RoBERTa": checks.weaker("lstm", "bert", "roberta"),
             "Its attack changes fewer words than the baselines":
-                ahead("paper", *_BASELINES, goal="under 0", measure=_fewer_words, what="words changed"),
+                ahead("paper", *_BASELINES, goal="under 0", measure=_fewer_words, what="share of words changed"),
         },
         "5.2": {"People find its examples natural and label them rightly":
             [Check(lambda: "it needs people", [], "a study agrees")]},
@@ -125,10 +128,10 @@ def paper_claims(profile: Profile) -> list[Claim]:
         },
         "6.1": {
             **{f"Adversarial training cuts success on BERT and MR by about 60% ({how})":
-               checks.hardened(of_parts(advantage, "undefended", how), "points of success cut", "at least 50")
+               checks.hardened(of_parts(advantage, "undefended", how), "the fall in the success rate, in points,", "at least 50")
                for how in readings},
-            "That costs about 1% of accuracy":
-                checks.hardened(accuracy_lost, "points of clean accuracy lost", "at most 2"),
+            "Adversarial training costs about 1% of accuracy":
+                checks.hardened(accuracy_lost, "the fall in clean accuracy, in points,", "at most 2"),
         },
         "6.2": {
             f"Normalization stops its attack, DeepWordBug and Pruthi ({how})":

@@ -7,15 +7,26 @@ __all__ = ['FOR', 'AGAINST', 'LEVEL', 'GROUPS', 'Standing', 'standing']
 
 # %% ../../nbs/lab/standing.ipynb #87de42f9
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from .results import Results
 from .verdicts import FAILS, HOLDS, NOT_RUN, OPEN, Check, Claim, Verdict, answer
+from ..report.estimates import Estimate
 
 # %% ../../nbs/lab/standing.ipynb #e3927d54
 FOR, AGAINST, LEVEL = "open, leaning for", "open, leaning against", "open, no leaning"
 GROUPS = (HOLDS, FAILS, FOR, AGAINST, LEVEL, NOT_RUN)
 _COUNTED = {HOLDS: "passed", FAILS: "failed", OPEN: "undecided", NOT_RUN: "not run"}
+_DOUBTS = {
+    "a stand-in": "it rests on a stand-in",
+    "the budget decides it": "more queries might change the answer",
+    "the interval cannot decide": "the interval is too wide",
+    "it holds as far as it was run": "some checks were not run",
+    "unchecked": "a record is unchecked",
+    "stale": "a record is stale",
+    "other weights": "the attacks met different weights",
+}
 
 
 def _as_measured(check: Check, results: Results, unlimited: bool) -> Verdict:
@@ -49,9 +60,13 @@ def standing(claim: Claim, results: Results) -> Standing:
     check, said = verdict.check, []
     if len(checks) > 1:
         tally = ", ".join(f"{counts[one]} {word}" for one, word in _COUNTED.items() if counts[one])
-        said.append(f"Checks, as measured: {tally}.")
-    said.append(f"The {'weakest' if len(checks) > 1 else 'check'} is {check.what}.")
-    said.append(f"We find {verdict.figure}, and the goal is {check.goal}.")
+        said.append(f"It has {len(checks)} checks: {tally}.")
+    said.append(f"{'The weakest is' if len(checks) > 1 else 'We check'} {check.what}.")
+    if isinstance(figure := verdict.figure, Estimate):
+        figure = replace(figure, caveat="")  # the last sentence gives it
+    said.append(f"We find {figure}, and the claim needs it to be {check.goal}.")
     if verdict.why:
-        said.append(f"Why it is open: {verdict.why.partition(';')[0]}.")
+        *first, last = (_DOUBTS.get(one, one) for one in verdict.why.partition(";")[0].split(", "))
+        doubts = f"{', '.join(first)}, and {last}" if first else last
+        said.append(f"It stays open because {doubts}.")
     return Standing(claim, group, " ".join(said))
