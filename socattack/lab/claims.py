@@ -128,7 +128,8 @@ def paper_claims(profile: Profile) -> list[Claim]:
         },
         "6.1": {
             **{f"Adversarial training cuts success on BERT and MR by about 60% ({how})":
-               checks.hardened(of_parts(advantage, "undefended", how), "the fall in the success rate, in points,", "at least 50")
+               checks.hardened(of_parts(advantage, "undefended", how),
+                               "the fall in the success rate, in points,", "at least 50")
                for how in readings},
             "Adversarial training costs about 1% of accuracy":
                 checks.hardened(accuracy_lost, "the fall in clean accuracy, in points,", "at most 2"),
