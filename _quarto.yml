@@ -231,6 +231,7 @@ website:
               - lab/runner.ipynb
               - lab/tasks.ipynb
               - lab/timing.ipynb
+              - lab/served.ipynb
               - lab/reader.ipynb
               - lab/judge.ipynb
               - lab/checks.ipynb

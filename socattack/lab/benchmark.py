@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['BUDGETS', 'SIDE_BY_SIDE', 'ABLATIONS', 'LEVELS', 'GUARDS', 'AGAINST_GUARDS', 'FILTERS', 'CHOICES', 'BEST',
-           'STRANGERS', 'PARTS', 'benchmark_cells', 'picked', 'speed', 'time_on', 'got_past', 'covered', 'judged',
-           'restored', 'f1', 'pace', 'benchmark_claims']
+           'STRANGERS', 'PARTS', 'benchmark_cells', 'picked', 'speed', 'time_on', 'gain', 'changed', 'got_past',
+           'covered', 'judged', 'restored', 'f1', 'pace', 'benchmark_claims']
 
 # %% ../../nbs/lab/benchmark.ipynb #8932dc17
 from collections.abc import Mapping, Sequence
@@ -116,6 +116,8 @@ def _listed(model: str, examples: int) -> dict[str, Cell]:
         "timed-audits": sst2("social", 100, task="timed-audits"),
         "timed-textattack": sst2("deepwordbug", rows=8, task="timed-textattack"),
         "timed-normalizer": Cell("none/sst2", task="timed-normalizer"),
+        "timed-server": Cell("filter/sst2", "social", 25, 100, task="timed-server"),
+        "outage": Cell("filter/sst2", "social", 25, 200, task="outage"),
         "social-1000": fast("social", 1000),
         **{f"frugal-paper-{n}": fast("frugal", n, constraints="paper") for n in BUDGETS},
         "frugal-loose": fast("frugal", 3000, constraints="loose"),
@@ -223,6 +225,16 @@ def _false(found: Outcome) -> Estimate:
     return _observed(found["false"], won)
 
 
+def gain(found: Outcome) -> Estimate:
+    "The rows a minute with many requests at once, over those with one at a time."
+    return mean([found["alone"] / seconds for seconds in found["together"]], ".1f")
+
+
+def changed(client: str, found: Outcome) -> Estimate:
+    "How many records a troubled server changed."
+    return _observed(found[client]["rows"] - found[client]["same"], found[client]["rows"])
+
+
 def _words(a: Outcome, b: Outcome) -> Estimate:
     return ratio(a.rows.edits[a.rows.won], b.rows.edits[b.rows.won])
 
@@ -308,6 +320,12 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
              lambda found: share(found["wrong"], found["runs"]), "gate"),
             ("--start-from: queries on the rows broken before, over the first audit's", "at most 0.1",
              of_parts(query_ratio, "second", "first"), "start-from"),
+        ],
+        "a stand-in server": [
+            ("200 ms a request, --concurrency 16: rows a minute, over one at a time", "at least 12", gain,
+             "timed-server"),
+            *((f"refusals and a 60-second outage: records changed, {client}", "at most 0",
+               partial(changed, client), "outage") for client in ("endpoint", "function")),
         ],
         "defenses": [
             ("restored: random spellings, in all", "at least 88%", mended("all"), "normalizer"),

@@ -22,11 +22,12 @@ from ..engine.driver import drive
 from ..engine.faults import describe
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
-from . import checks, normalizing, timing
+from . import checks, normalizing, served, timing
 from .cells import Cell, Store
 from .judge import Judge, puzzles
 from .levers import levers_reference, measure_levers
-from .runner import Runner, measure_audit, numbers, reference_run
+from .runner import Runner, measure_audit, numbers, reference_run, settings_for
+from .victims import model_for
 from ..records import Record
 from ..runs.sequential import simulate
 from ..storage import writing
@@ -102,7 +103,26 @@ def _started_reference(runner: Runner, cell: Cell) -> list[str]:
     again = reference_run(cell, earlier=runner.reference_run(cell))
     return [*runner.reference(cell), fingerprint(numbers(again))]
 
-# %% ../../nbs/lab/tasks.ipynb #548f335a
+# %% ../../nbs/lab/tasks.ipynb #a2158787
+def _chance(runner: Runner, cell: Cell) -> served.Chance:
+    model = model_for(cell, runner.work)
+    return cache(lambda text: float(model.predict_proba([text])[0, 1]))
+
+
+def _timed_server(runner: Runner, cell: Cell) -> dict[str, Any]:
+    found = served.speed_up(settings_for(cell), _chance(runner, cell))
+    return found | {"machine": timing.machine()}
+
+
+def _outage(runner: Runner, cell: Cell, seconds: float = 60, **changes: Any) -> dict[str, Any]:
+    settings, chance = settings_for(cell, **changes), _chance(runner, cell)
+    return {one: served.through_trouble(settings, chance, one, seconds) for one in served.CLIENTS}
+
+
+def _outage_reference(runner: Runner, cell: Cell) -> list[int]:
+    return [found["same"] for found in _outage(runner, cell, 2, limit=8).values()]
+
+# %% ../../nbs/lab/tasks.ipynb #8816a707
 class Task(NamedTuple):
     "How one kind of cell is measured, and the small piece of it that a later check repeats."
 
@@ -130,6 +150,8 @@ TASKS = {
         lambda runner, cell: normalizing.second_stage(runner.work, cell.rows),
         lambda *_: fingerprint(normalizing.first_stage(100)["normalizer"]),
     ),
+    "outage": Task(_outage, _outage_reference),
+    "timed-server": Task(_timed_server),
     "timed-audits": Task(_timed_audits),
     "timed-textattack": Task(_timed_textattack),
     "timed-normalizer": Task(lambda _, cell: normalizing.speeds(cell.rows)),
