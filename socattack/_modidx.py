@@ -2076,6 +2076,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'socattack/victims/base.py'),
                                         'socattack.victims.base.Fatal': ('victims/base.html#fatal', 'socattack/victims/base.py'),
                                         'socattack.victims.base.Pair': ('victims/base.html#pair', 'socattack/victims/base.py'),
+                                        'socattack.victims.base.Pair.__contains__': ( 'victims/base.html#pair.__contains__',
+                                                                                      'socattack/victims/base.py'),
                                         'socattack.victims.base.Rejected': ('victims/base.html#rejected', 'socattack/victims/base.py'),
                                         'socattack.victims.base.Unreadable': ('victims/base.html#unreadable', 'socattack/victims/base.py'),
                                         'socattack.victims.base.Usage': ('victims/base.html#usage', 'socattack/victims/base.py'),

@@ -79,6 +79,13 @@ def test_unclear_columns_are_refused(columns, said):
     assert said in str(error.value).replace("'", "")
 
 
+@pytest.mark.parametrize("read", [lambda text: "dull" in text, lambda text: text.isupper()])
+def test_a_function_for_single_texts_is_refused(read, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with pytest.raises(sa.ModelError, match=r"given a list of \(context, text\) pairs"):
+        sa.audit(lambda texts: [0.1 + 0.8 * read(t) for t in texts], FRAME, fail_above=1, **QUICK)
+
+
 def test_a_row_without_a_context_is_an_error():
     rows = [*PAIRS[:2], (None, "a film", "positive"), ("x" * 100_001, "a film", "positive")]
     reasons = [result.reason for result in sa.audit(judge, rows, **QUICK)][2:]
@@ -89,6 +96,7 @@ def test_the_context_is_shown_and_exported_as_text(cli):
     run = sa.audit(judge, FRAME, out="a", **QUICK)
     page = Path("a/report.html").read_text()
     assert "Was it &lt;b&gt;charming" in page and "<b>charming" not in page
+    assert "any edit to the context" in page
     assert list(run.to_frame().context) == list(FRAME.premise)
     status, said = cli("report", "a", "--export", "rows.csv")
     assert status == 0 and "context: " in said

@@ -141,6 +141,27 @@ def test_a_run_that_was_left_half_done_resumes(stored, name, options):
         sa.audit(stored / "cnn", rows, out=out, budget=200, **options, constraints="loose")
 
 
+def test_a_capped_run_goes_on_from_its_paid_answers(stored):
+    rows, options = stored / "unfinished/rows.csv", {"attack": "paper", "budget": 200}
+    kept = stored / "unfinished/capped"
+    lost = shutil.copytree(kept, "lost", ignore=shutil.ignore_patterns("answers.json"))
+    assert "--max-queries stopped this run" in repr(sa.load_run(kept))
+    runs = [sa.audit(stored / "cnn", rows, out=out, **options) for out in (kept, lost)]
+    assert [(r.adversarial, r.queries) for r in runs[0]] == [
+        (r.adversarial, r.queries) for r in runs[1]
+    ]
+    spent = [json.loads((run.path / "run.json").read_text())["spent"] for run in runs]
+    assert spent[0]["last_queries"] < spent[1]["last_queries"]
+
+
+def test_a_stored_run_on_pairs_opens(stored, cli):
+    lines = (stored / "pairs/results.jsonl").read_text().splitlines()
+    contexts = [json.loads(line)["context"] for line in lines]
+    assert list(sa.load_run(stored / "pairs").to_frame().context) == contexts
+    status, said = cli("report", stored / "pairs")
+    assert status == 0 and f"context: {contexts[0]}" in said and "The run sent" in said
+
+
 def test_a_pickled_pipeline_keeps_its_normalizer(stored):
     pipeline = joblib.load(stored / "pipeline/pipeline.joblib")
     then = json.loads((stored / "pipeline/answers.json").read_text())

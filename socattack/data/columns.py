@@ -73,9 +73,8 @@ class Columns:
         found = f"The columns are: {listing(names)}."
         if self.text is None and self.context is None and (pair := _pair_in(names, labels)):
             raise InputError(
-                f"The columns {listing(pair)} make a pair. Only an audit takes pairs: give it "
-                "--context-column, with the side that is never edited. Or pass --text-column to "
-                "use one of them alone."
+                f"The columns {listing(pair)} make a pair. To audit pairs, name the side that is never "
+                "edited with --context-column. To use one column alone, pass --text-column."
             )
         self.context_in(names)
         if self._counts_in(names):

@@ -181,7 +181,9 @@ def _wait_for_model(caller: Caller, like: Input, closed: threading.Event, waited
     except (Fatal, OutOfQueries):
         raise
     except Exception as error:
-        raise Fatal(f"The model keeps failing: {describe(error)}") from error
+        paired = isinstance(like, Pair) and caller.answered is None and not caller.bare.remote
+        given = " (it is given a list of (context, text) pairs)" * paired
+        raise Fatal(f"The model keeps failing{given}: {describe(error)}") from error
 
 # %% ../../nbs/engine/caller.ipynb #c72a97b6
 _TRIES = {  # that a single text gets, and a batch; one text's busy server is waited for in each

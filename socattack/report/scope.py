@@ -51,6 +51,8 @@ def scope(found: Findings) -> dict[str, str]:
             0,
             f"any edit to what {protect if isinstance(protect, str) else ' or '.join(protect)} matches",
         )
+    if settings.get("context_column") is not None:
+        untried.insert(0, "any edit to the context")
     if summary["spared"]:
         untried.insert(0, f"{summary['spared']:,} rows that the model had right")
     return {

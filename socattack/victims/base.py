@@ -43,6 +43,10 @@ class Pair(NamedTuple):
     context: str
     text: str
 
+    def __contains__(self, word: object) -> bool:
+        # A function for single texts would find no word in any pair, and so never be fooled.
+        raise TypeError("look for a word in a pair's text, and not in the pair")
+
 
 class Unreadable(NamedTuple):
     "Stands in for the label or the scores of a text whose answer names no one class."
