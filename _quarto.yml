@@ -144,6 +144,15 @@ website:
               - victims/tokens.ipynb
               - victims/shortcuts.ipynb
               - victims/pipelines.ipynb
+              - victims/zeroshot.ipynb
+              - victims/pretrained.ipynb
+              - victims/peft.ipynb
+              - victims/prompts.ipynb
+              - victims/chat.ipynb
+              - victims/trees.ipynb
+              - victims/language.ipynb
+              - victims/replies.ipynb
+              - victims/endpoint.ipynb
               - victims/networks.ipynb
               - victims/words.ipynb
               - victims/load.ipynb

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from socattack.text import Word as Word
     from socattack.transforms.catalog import spellings as spellings
     from socattack.transforms.letters import Spelling as Spelling
+    from socattack.victims.load import prompted as prompted
 
 _HOMES = {
     "Attack": "attacks.recipe",
@@ -51,6 +52,7 @@ _HOMES = {
     "load_run": "api.results",
     "normalize": "defenses.normalizer",
     "perturb": "attacks.respelling",
+    "prompted": "victims.load",
     "spellings": "transforms.catalog",
 }
 __all__ = list(_HOMES)

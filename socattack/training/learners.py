@@ -19,8 +19,9 @@ from ..data.files import read_lines
 from ..errors import InputError
 from .examples import TrainingData
 from ..victims.devices import best_device
-from ..victims.huggingface import TransformerVictim, load_pretrained, window_of
+from ..victims.huggingface import TransformerVictim, window_of
 from ..victims.networks import NETWORKS, PAD, UNK
+from ..victims.pretrained import load_pretrained
 from ..victims.words import WordVictim, tokenize
 
 # %% ../../nbs/training/learners.ipynb #1bcfcbc3
@@ -88,7 +89,7 @@ ENCODERS = {"bert": "google-bert/bert-base-uncased", "roberta": "FacebookAI/robe
 
 
 def transformer_learner(
-    name: str, data: TrainingData, max_length: int | None, **trust: bool
+    name: str, data: TrainingData, max_length: int | None, **trust: Any
 ) -> Learner:
     "A pretrained encoder with a new head for `data`."
     model, tokenizer, _ = load_pretrained(

@@ -115,9 +115,9 @@ class Victim(ABC):
 class Busy(Exception):
     "The model cannot answer now. It may have said how many seconds to wait."
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, status: int = 0) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.status = retry_after, status
 
 
 class Rejected(Exception):

@@ -6,16 +6,17 @@
 __all__ = ['from_pipeline']
 
 # %% ../../nbs/victims/pipelines.ipynb #466307cb
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import ModelError
+from ..errors import InputError, ModelError
 from .base import Victim
 from .devices import scoring
 from .function import FunctionVictim
-from .huggingface import TransformerVictim, positions_of, score_kind
+from .huggingface import PROMPT_IT, TransformerVictim, positions_of, score_kind
 from .shortcuts import agrees
 from .tokens import TRIALS
+from .zeroshot import HYPOTHESIS, ZeroShotVictim
 
 # %% ../../nbs/victims/pipelines.ipynb #ac95677d
 _LENGTH = ("truncation", "max_length", "padding", "pad_to_multiple_of")
@@ -32,14 +33,29 @@ def _window(pipeline: Any, keywords: Mapping[str, Any]) -> int:
     return int(min(length or pipeline.tokenizer.model_max_length, most))
 
 # %% ../../nbs/victims/pipelines.ipynb #ffac6755
-def from_pipeline(pipeline: Any) -> Victim:
-    "A victim that decides as `pipeline` does."
-    if (kind := type(pipeline).__name__) != "TextClassificationPipeline":
+def _zero_shot(pipeline: Any, classes: list[str]) -> Victim:
+    given = pipeline._preprocess_params
+    own = list(map(str, given.get("candidate_labels") or classes))
+    if not own:
+        raise InputError("A zero-shot pipeline needs its candidate classes. Pass --classes.")
+    judge = TransformerVictim(pipeline.model, pipeline.tokenizer)
+    template = given.get("hypothesis_template", HYPOTHESIS)
+    separate = bool(pipeline._postprocess_params.get("multi_label"))
+    return ZeroShotVictim(judge, own, pipeline.entailment_id, template, separate)
+
+
+def from_pipeline(pipeline: Any, classes: Sequence[str] = ()) -> Victim:
+    "A victim that decides as `pipeline` does. A zero-shot one may need its `classes`."
+    kind = type(pipeline).__name__
+    changed = vars(pipeline).keys() & {"preprocess", "forward", "_forward", "postprocess"}
+    if kind == "ZeroShotClassificationPipeline" and not changed:
+        return _zero_shot(pipeline, list(classes))
+    if kind != "TextClassificationPipeline":
         raise ModelError(
             f"This is a {pipeline.task or kind} pipeline, and its model alone would not give "
-            f"its answers. Only a text-classification pipeline is read as it is. {_WRAP}"
+            f"its answers.{PROMPT_IT * pipeline.model.can_generate() or ' ' + _WRAP}"
         )
-    if vars(pipeline).keys() & {"preprocess", "forward", "_forward", "postprocess"}:
+    if changed:
         return FunctionVictim(pipeline)
     model, keywords = pipeline.model, pipeline._preprocess_params
     passed = {name: value for name, value in keywords.items() if name not in _LENGTH}
