@@ -245,6 +245,7 @@ website:
               - lab/judge.ipynb
               - lab/checks.ipynb
               - lab/levers.ipynb
+              - lab/choices.ipynb
               - lab/normalizing.ipynb
               - lab/results.ipynb
               - lab/verdicts.ipynb

@@ -38,6 +38,8 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
         "social-1000",
         "social-normalized-everyday",
         "tweets-*",
+        "levers-filter-none-social",
+        "levers-filter-all-social",
         "without-pruning",
         "gate",
         "start-from",
@@ -53,7 +55,10 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
     bare = found["social-normalized-everyday"]["undefended"]
     kinds = {kind for row in bare["kinds"] for kind in row}
     assert {*map(level_of, kinds)} == {"everyday"}
-    assert "offensive" in found["tweets-normalized-social"]["by_class"]
+    bare, pulled = (found[f"levers-filter-{choice}-social"] for choice in ("none", "all"))
+    assert bare["caught"]["after"] == pulled["caught"]["before"] != []
+    assert bare["threshold"] is None and 0 < pulled["threshold"] < 1
+    assert {*pulled["row"]} <= {*bare["row"]} and pulled["scored"] == bare["scored"] == 5
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
     assert not any(text in str(found) for text, _ in ROWS)
     monkeypatch.setattr(Runner, "plan", None)

@@ -77,6 +77,7 @@ _SHOWING = (  # folders and modules
     "report/", "cli/", "study/", "notebooks/", "api/explore.py", "_modidx.py", "__init__.py",
     "lab/results.py", "lab/verdicts.py", "lab/profiles.py", "lab/claims.py", "lab/tables.py",
     "lab/reproduction.py", "lab/benchmark.py", "lab/benchmark_tables.py", "lab/standing.py",
+    "lab/choices.py",
 )  # fmt: skip
 
 

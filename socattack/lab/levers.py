@@ -8,6 +8,8 @@ __all__ = ['WORDS', 'ALLOWANCE', 'threshold_for', 'measure_levers', 'levers_refe
 # %% ../../nbs/lab/levers.ipynb #b97522ff
 import json
 import random
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -45,16 +47,17 @@ def _plain(cell: Cell) -> Cell:
 @cache
 def _refitted(model: Any, data: str, **how: Any) -> Any:
     with TemporaryDirectory() as folder:
-        return harden(model, data, out=folder, **how).model
+        trained = harden(model, data, out=folder, **how).model
+    return getattr(trained, "undefended", trained)
 
 
-def _trained(cell: Cell, models: Path) -> Any:
+def _trained(cell: Cell, models: Path, defense: Normalizer | None) -> Any:
     model, data = model_for(_plain(cell), models), cell.victim.split("/")[1]
     how = {"positive": cell.options["positive"], "seed": cell.seed, **cell.options["training"]}
     folder = models / f"{data}-{fingerprint([dict(cell.recipe), how])[:8]}"
     how |= {"test_limit": 20, "budget": 1, "progress": False}  # the cell does the judging
     if not isinstance(model, str):
-        return _refitted(model, data, **how)
+        return _refitted(model, data, defense=defense, **how)
     models.mkdir(parents=True, exist_ok=True)
     with FileLock(models / f".{folder.name}.lock"):
         if not (folder / "card.json").exists():
@@ -86,10 +89,16 @@ def _texts(cell: Cell, split: str, label: str, most: int | None = None) -> list[
 WORDS, ALLOWANCE = 300, 0.01
 
 
-def _own_words(cell: Cell, bare: Plan, work: Path) -> list[str]:
-    found = {text[a:b].lower() for text in _texts(cell, "train", "1") for a, b in word_spans(text)}
-    words = sorted(word for word in found if word.isascii() and word.isalpha() and len(word) > 2)
-    return [words[at] for at in np.argsort(-_scores(bare, words, work), kind="stable")[:WORDS]]
+def _own_words(cell: Cell, bare: Plan, work: Path) -> tuple[str, ...]:
+    texts = _texts(cell, "train", "1")
+    counts = Counter(text[a:b].lower() for text in texts for a, b in word_spans(text))
+    words = sorted(w for w, count in counts.items() if count > 1 and re.fullmatch("[a-z]{3,}", w))
+    return tuple(words[at] for at in np.argsort(-_scores(bare, words, work), kind="stable")[:WORDS])
+
+
+@cache
+def _knowing(words: tuple[str, ...]) -> Normalizer:
+    return Normalizer(vocabulary=words)
 
 
 def threshold_for(before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
@@ -105,12 +114,12 @@ _SLIPS = 300  # harmless rows that are respelt
 def _pulled(runner: Runner, cell: Cell, bare: Plan) -> dict[str, Any]:
     "The model, the defense and the threshold that the levers of `cell` come to."
     levers, model, defense = cell.options["levers"], bare.engine.scorer.caller.victim, None
-    if "training" in levers:
-        model = _trained(cell, runner.work / "models")
     if "words" in levers:
-        defense = Normalizer(vocabulary=_own_words(cell, bare, runner.work))
+        defense = _knowing(_own_words(cell, bare, runner.work))
     elif "normalizer" in levers:
         defense = standard_normalizer()
+    if "training" in levers:
+        model = _trained(cell, runner.work / "models", defense)
     pulled: dict[str, Any] = {"model": model, "defense": defense, "threshold": None}
     if "threshold" in levers:
         ready = runner.plan(_plain(cell), **pulled, precision="exact")
@@ -125,7 +134,7 @@ def measure_levers(runner: Runner, cell: Cell) -> tuple[dict[str, Any], list[Rec
     "The measures of a filter with some levers pulled, and the records of the attack on it."
     bare = runner.plan(_plain(cell), precision="exact")
     ready = runner.plan(_plain(cell), **(pulled := _pulled(runner, cell, bare)))
-    offensive, harmless = (_texts(cell, "test", label) for label in "10")
+    offensive, harmless = (_texts(cell, cell.options.get("split", "test"), y) for y in "10")
     slips = [respelt(text, 0.2, cell.seed, [everyday]) for text in harmless[:_SLIPS]]
 
     def flagged(texts: list[str]) -> dict[str, Any]:
