@@ -116,7 +116,7 @@ def gain_figure(card: Card) -> "Picture":
 
     groups = list(_by_group(card).items())[:6]
     drawings = {label(title, 40): partial(draw, group) for title, group in groups}
-    return picture(drawings, columns=2, size=(4.6, 3))
+    return picture(drawings, columns=1, size=(4.8, 3))
 
 
 def gain_html(card: Card, whole_page: bool) -> str:
