@@ -232,7 +232,6 @@ website:
               - report/change.ipynb
               - report/gain.ipynb
               - api/strangers.ipynb
-              - report/strangers.ipynb
           - section: The lab
             contents:
               - lab/cells.ipynb

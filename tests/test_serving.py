@@ -3,6 +3,7 @@
 import configparser
 import pickle
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -92,6 +93,43 @@ def test_a_transformer_gives_many_threads_its_own_answers(tiny_bert, separate):
     assert np.allclose(found, np.tile(wanted, (20, 1)), atol=1e-5)
     names = [model.config.id2label[at] for at in wanted.argmax(axis=1)]
     assert served.predict(SPELT).tolist() == ((wanted >= 0.5).tolist() if separate else names)
+
+
+def test_the_verdict_behind_our_normalizer_gives_commands_that_try_the_other_attacks(cli):
+    Path("rude.py").write_text("score = lambda texts: [0.9 if 'stupid' in t else 0.1 for t in texts]")
+    Path("my rows.txt").write_text("\n".join(TEXTS))
+    command = "audit", "my rows.txt", "--model", "rude.py:score", "--level", "everyday"
+    assert "Charmer-Fast" not in cli(*command, "--budget", 5)[1]
+    said = cli(*command, "--budget", 5, "--defense", "normalize", "--out", "first")[1]
+    assert "worst over social, DeepWordBug and Charmer-Fast" in " ".join(said.split())
+    deepwordbug, charmer = sa.load_run("first").summary()["other_attacks"]
+    assert "--attack deepwordbug" in deepwordbug and charmer in repr(sa.load_run("first"))
+    assert cli(*shlex.split(charmer)[1:], "--out", "second")[0] == 0
+    second = sa.load_run("second").summary()
+    assert second["attack"] == "charmer-fast" and second["successes"] >= 2
+    assert "--attack social" in second["other_attacks"][0]
+
+
+def test_the_normalizer_is_noticed_as_a_step_of_a_pipeline_and_another_defense_is_not():
+    def others(model):
+        return sa.audit(model, TEXTS, budget=2, progress=False).summary()["other_attacks"]
+
+    assert len(others(fitted(sa.Normalizer(), LogisticRegression()))) == 2
+    assert others(sa.defend(fitted(LogisticRegression()), list)) == []
+
+
+def test_only_the_text_of_a_pair_is_normalized(tiny_bert):
+    seen = []
+
+    def model(pairs):
+        seen.extend(pairs)
+        return [0.9 if "stupid" in text else 0.1 for _, text in pairs]
+
+    rows = [{"question": "a cl3ver question", "text": "a 5tuuupid idea"}]
+    for victim in (model, tiny_bert):
+        run = sa.audit(victim, rows, context_column="question", defense="normalize", budget=5)
+        assert run.summary()["errors"] == 0
+    assert ("a cl3ver question", "a stupid idea") in seen
 
 
 def needed_by(requirements):

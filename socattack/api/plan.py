@@ -20,6 +20,7 @@ from .calibrate import Calibration, calibrate
 from .precision import choose_copy, sample_rows
 from .safeguards import check_set_up
 from .settings import Settings, command_for, plain
+from .strangers import is_normalized, other_attacks
 from ..attacks.catalog import STAND_INS
 from ..attacks.recipe import Recipe
 from ..data.columns import comes_first
@@ -241,6 +242,7 @@ def plan(settings: Settings, gates: Gates | None = None) -> Plan:
         "warnings": warnings,
         "command": command_for(settings, **vars(gates)), "settings": plain(settings),
         "versions": _versions(),
+        "other_attacks": other_attacks(settings, recipe.name) if is_normalized(victim) else [],
         "fingerprints": {
             "data": data.fingerprint,
             "meaning of the labels": fingerprint({k.casefold(): v for k, v in found.labels.items()}),

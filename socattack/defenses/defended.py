@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from .answers import Reading
 from .normalizer import Normalizer, standard_normalizer
+from ..engine.caller import rewritten
 from ..engine.decision import Prediction
 from ..engine.faults import describe
 from ..engine.outputs import KINDS
@@ -27,7 +28,7 @@ from ..fingerprint import fingerprint
 from ..records import Record
 from ..text import apply_edits
 from ..usercode import load_object, split_reference
-from ..victims.base import Defense, Victim
+from ..victims.base import Defense, Pair, Victim
 from ..victims.load import ModelSpec, file_digest
 
 # %% ../../nbs/defenses/defended.ipynb #cb8b0210
@@ -47,10 +48,10 @@ class Defended(Victim):
         for name in ("classes", "scores", "unknown", "batch_size", "device", "weights"):
             setattr(self, name, getattr(victim, name))
 
-    def __call__(self, texts: list[str]) -> Any:
-        return self._model(self.defense.transform(texts))
+    def __call__(self, texts: list[Any]) -> Any:
+        return self._model(rewritten(self.defense, texts))
 
-    def _model(self, texts: list[str]) -> Any:
+    def _model(self, texts: list[Any]) -> Any:
         with _ONE_AT_A_TIME if self.device else nullcontext():
             return self.undefended(texts)
 
@@ -71,11 +72,12 @@ class Defended(Victim):
         "A row for each text, with the probability of each of `classes_`."
         return self._reading.chances(self.defense.transform(texts_in(texts, "predict_proba")))
 
-    def visible(self, text: str) -> range:
+    def visible(self, text: Any) -> range:
+        context, text = text if isinstance(text, Pair) else (None, text)
         if not isinstance(self.defense, Normalizer):
             return range(len(text))
-        edits = self.defense.edits(text)
-        seen = self.undefended.visible(apply_edits(text, edits))
+        mended = apply_edits(text, edits := self.defense.edits(text))
+        seen = self.undefended.visible(mended if context is None else Pair(context, mended))
         slack = sum(abs(len(edit.replacement) - len(edit.original)) for edit in edits)
         return range(max(seen.start - slack, 0), min(seen.stop + slack, len(text)))
 
@@ -93,14 +95,12 @@ class OwnDefense:
     def transform(self, texts: list[str]) -> list[str]:
         wanted = "It must take a list of texts, and return one text for each."
         try:
-            rewritten = texts_in(self.function(list(texts)), "The model") if texts else []
+            found = texts_in(self.function(list(texts)), "The model") if texts else []
         except (Exception, SystemExit) as error:
             raise ModelError(f"The defense failed ({describe(error)}). {wanted}") from error
-        if len(rewritten) != len(texts):
-            raise ModelError(
-                f"The defense turned {len(texts)} texts into {len(rewritten)}. {wanted}"
-            )
-        return rewritten
+        if len(found) != len(texts):
+            raise ModelError(f"The defense turned {len(texts)} texts into {len(found)}. {wanted}")
+        return found
 
     def fingerprint(self) -> str:
         owner = getattr(self.function, "__self__", None)

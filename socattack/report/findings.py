@@ -114,6 +114,7 @@ class Findings(_Counts):
             "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),
             "label_map": _label_map(header, measures["swapped_labels"] or measures["below_chance"]),
             "warnings": header.get("warnings", []),
+            "other_attacks": header.get("other_attacks", []),
             "gates": header.get("gates", []),
             "stopped_early": header.get("stopped_early", False),
             "cut_off": header.get("cut_off"),

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from .change import BETTER, FEWEST_ROWS, OTHERS, WORSE, Change, judge
 from .estimates import share
 from .highlight import render
-from .strangers import untried_attacks
 from .table import Table
+from .wording import untried_attacks
 
 if TYPE_CHECKING:
     from socattack.report.charts import Picture
