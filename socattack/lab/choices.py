@@ -36,17 +36,17 @@ STRANGERS = {"social": "social", "deepwordbug": "DeepWordBug", "charmer-fast": "
 
 def _small(choice: str, attack: str) -> dict[str, Any]:
     training = {"method": "consistency" if choice == "consistency" else "one-sided"}
-    rows = 30 if attack == "charmer-fast" else None
+    rows = 50 if attack == "charmer-fast" else None
     return {"victim": "filter/tweeteval_offensive", "rows": rows, "options": {"training": training}}
 
 
 def _large(choice: str, attack: str, model: str) -> dict[str, Any] | None:
-    if choice in ("consistency", "words", "training"):
+    if choice in ("consistency", "words", "untrained"):
         return None
-    if attack != "social" and choice not in ("retrained", "all"):
+    if attack != "social" and choice != BEST["toxic-bert"]:
         return None
     rows = {"social": 40, "deepwordbug": 30, "charmer-fast": 10}[attack]
-    training = {"method": "one-sided", "limit": 1200, "epochs": 2}
+    training = {"method": "one-sided", "limit": 800, "epochs": 2}
     options: dict[str, Any] = {"training": training, "precision": "fast"}
     if model == DEFAULT_MODEL:  # any other stands in for this one too
         model, options["positive"] = TOXIC_BERT, "toxic"

@@ -26,8 +26,9 @@ from ..api.plan import Plan
 from ..attacks.respelling import respelt
 from ..data.source import open_data
 from ..defenses.normalizer import Normalizer, standard_normalizer
+from ..engine.caller import Caller
 from ..engine.driver import drive
-from ..engine.scorer import Caller, Scorer
+from ..engine.scorer import Scorer
 from ..fingerprint import fingerprint
 from .cells import Cell
 from .runner import Runner, numbers
