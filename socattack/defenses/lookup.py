@@ -10,10 +10,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate
+from typing import Any
 
-from .choices import Chooser
+import numpy as np
+
+from .choices import LONGEST, Choices, Chooser
 from ..errors import InputError
+from ..spelling.lexicon import affinity, in_use
 
 # %% ../../nbs/defenses/lookup.ipynb #eb437cf4
 Pair = tuple[str | Sequence[str], str | Sequence[str]]
@@ -41,18 +44,19 @@ def aligned(pair: Pair) -> Iterator[tuple[str, str]]:
                 f"A pair is two texts, or two lists of tokens of one length, not {pair!r:.80}."
             )
 
-# %% ../../nbs/defenses/lookup.ipynb #3236874d
-def _threshold(singles: Iterable[tuple[str, str]], chooser: Chooser) -> float:
-    guessed = [(chooser.choices(raw), raw.lower(), normal) for raw, normal in singles]
-    gains = sorted(
-        (-choices.confidence, (choices.words[0][0] == normal) - (raw == normal))
-        for choices, raw, normal in guessed
-        if choices.words and choices.confidence < math.inf
+# %% ../../nbs/defenses/lookup.ipynb #d874d9ee
+from .tune import T
+
+
+def _beside(word: str) -> str:
+    "A neighbour, with all mentions alike, and all numbers."
+    return (
+        "@"
+        if word[:1] == "@"
+        else "0"
+        if word[:1].isdigit()
+        else "".join(_words(word.lower())) or word[:1]
     )
-    if len(gains) < 50:  # too few to tell
-        return -math.inf
-    totals = list(accumulate(gain for _, gain in gains))
-    return -gains[totals.index(max(totals))][0]
 
 
 class LookupTable:
@@ -60,28 +64,76 @@ class LookupTable:
 
     def __init__(self, pairs: Iterable[Pair], chooser: Chooser) -> None:
         self.counts: dict[tuple[str | None, ...], Counter[str]] = defaultdict(Counter)
-        last = {}
-        for pair in pairs:
-            found = list(aligned(pair))
-            spelt = ["", *(raw.lower() for raw, _ in found), ""]
-            for at, (raw, normal) in enumerate(found):
-                before, token, after = spelt[at : at + 3]
-                if normal:
-                    last[token] = raw, normal
-                    for key in ((token,), (before, token, None), (None, token, after)):
-                        self.counts[key][normal] += 1
-        singles = (last[token] for token in last if self.counts[token,].total() == 1)
-        self.threshold = _threshold(singles, chooser)
+        rows = [list(aligned(pair)) for pair in pairs]
+        self.normals = Counter(normal for row in rows for _, normal in row)
+        for row in rows:
+            beside = ["", *(_beside(raw) for raw, _ in row), ""]
+            for (raw, normal), before, after in zip(row, beside, beside[2:], strict=False):
+                token = raw.lower()
+                for key in (
+                    ((token,), (before, token, None), (None, token, after)) if normal else ()
+                ):
+                    self.counts[key][normal] += 1
+        clues, right = [], []
+        for row in rows:
+            options = [
+                chooser.choices(raw[:LONGEST] if raw[:1].isalnum() else "") for raw, _ in row
+            ]
+            for at, ((raw, normal), choices) in enumerate(zip(row, options, strict=True)):
+                if normal and choices.words and self.counts[raw.lower(),].total() <= 2:
+                    others = options[max(at - 8, 0) : at] + options[at + 1 : at + 9]
+                    right.append(choices.words[0][0] == normal)
+                    clues.append(self._clues(raw, choices, others, right[-1]))
+        self.weights = _regression(np.array(clues), np.array(right)) if len(right) >= 200 else None
 
-    def normal(self, before: str, token: str, after: str) -> str | None:
-        "The normal form of `token` between its neighbours, if the pairs hold it."
+    def _clues(
+        self, token: str, choices: Choices, others: Sequence[Choices], own: int = 0
+    ) -> list[float]:
+        (word, merit), *rest = choices.words
+        spelt, margin = token.lower(), merit - choices.merit
+        return [
+            1, min(margin, 8), max(merit, -25) + 14, min(merit - rest[0][1], 5) if rest else 5,
+            min(len(token), 8), token.istitle(), token.isupper(), " " in word, len(word) > len(spelt),
+            math.log1p(self.normals[word] - own), self.normals[word] > own, max(sum(o.abroad for o in others), -3),
+            spelt in in_use(), word[-1] == spelt[-1], word == spelt + "g", word == spelt, choices.abroad,
+            set(word) == set(spelt), len(word) < 4,
+        ]  # fmt: skip
+
+    def trusts(self, token: str, choices: Choices, others: Sequence[Choices]) -> bool | None:
+        "Whether to take a guess at a new token, among `others`. None if the pairs are too few."
+        if self.weights is None:
+            return None
+        return bool(self.weights @ self._clues(token, choices, others) > T["trust"])
+
+    def normal(self, left: str, token: str, right: str) -> str | None:
+        "The normal form of `token` between two pieces of text, if the pairs hold it."
         if not (seen := self.counts.get((token,))):
             return None
-        keys = (before, token, None), (None, token, after)
-        sides = [self.counts.get(key) or Counter[str]() for key in keys]
+        before, after = _beside("".join(left.split()[-1:])), _beside("".join(right.split()[:1]))
+        sides = [
+            self.counts.get(key) or Counter[str]()
+            for key in ((before, token, None), (None, token, after))
+        ]
 
         def merit(normal: str) -> float:
-            share = seen[normal] / seen.total()
-            return (sides[0][normal] + share) * (sides[1][normal] + share) / share
+            share, words = seen[normal] / seen.total(), normal.split()
+            suits = math.exp(T["lctx"] * (affinity(before, words[0]) + affinity(words[-1], after)))
+            return (
+                (sides[0][normal] + T["sm"] * share)
+                * (sides[1][normal] + T["sm"] * share)
+                / share
+                * suits
+                * (T["bias"] if normal != token else 1)
+            )
 
         return max(seen, key=merit)
+
+
+def _regression(clues: Any, right: Any) -> Any:
+    "The weights of a logistic regression, by Newton's method with a ridge."
+    weights, ridge = np.zeros(clues.shape[1]), np.eye(clues.shape[1])
+    for _ in range(12):
+        chances = 1 / (1 + np.exp(-clues @ weights))
+        curvature = clues.T * (chances * (1 - chances)) @ clues + ridge
+        weights += np.linalg.solve(curvature, clues.T @ (right - chances) - weights)
+    return weights

@@ -69,12 +69,12 @@ class Normalizer:
     @cached_property
     def _stages(self) -> tuple[Chooser, LookupTable | None, "Rewriter | None"]:
         words = " ".join(texts_in(self.vocabulary, "vocabulary")).split()
-        table, second = LookupTable(self.pairs, Chooser(words)) if self.pairs else None, None
+        chooser, second = Chooser(words), None
         if self.rewriter is not None:
             from socattack.defenses.rewriter import Rewriter
 
             second = Rewriter(Path(self.rewriter).expanduser())
-        return Chooser(words, table.threshold if table else 0), table, second
+        return chooser, LookupTable(self.pairs, chooser) if self.pairs else None, second
 
     def edits(self, text: str) -> list[Edit]:
         "What would change in `text`, as spans of it."

@@ -6,110 +6,125 @@
 __all__ = ['Token', 'tokens', 'joined', 'Guess', 'guesses', 'edits_of']
 
 # %% ../../nbs/defenses/restore.ipynb #e91f0634
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import regex
 
 from ..constraints import protected_spans
-from .choices import Chooser, unveiled
+from .channel import readings
+from .choices import LONGEST, Chooser
+from .folding import folded
 from .lookup import LookupTable
-from ..spelling.letters import readings
-from ..spelling.lexicon import affinity, is_known
+from ..spelling.lexicon import affinity
 from ..text import Edit
 
 # %% ../../nbs/defenses/restore.ipynb #5ad40c2e
 class Token(NamedTuple):
-    "A span of the text, and its letters without any separators."
+    "A span of the text, and its letters, folded and without any separators."
 
     start: int
     end: int
     letters: str
 
 
+_LETTER, _SIGN = r"[\p{Alphabetic}\p{Nd}]", "[$|¢©€¡£°®§†×¥]"
 _TOKEN = regex.compile(
-    r"(?<![\p{L}\p{M}\p{N}]['’]|\s['’](?=(?:s|re|ve|ll|em)\b))"  # not the end of a contraction
-    r"(?<![\p{L}\p{M}\p{N}])[$|]?[\p{L}\p{N}]"
-    r"(?:[\p{L}\p{M}\p{N}$|]|(?:[*@\p{Cf}]++|[!¡](?=\p{Ll})|['’](?!s\b))(?=[\p{L}\p{N}$|]))*+"
-    r"(?:(?<=\b(?<!\w\*+)\p{L}{1,2})\*{2,}+)?"
+    rf"""(?:\\[nrt]|\\u\w+|['’](?:s|re|ve|ll|em)\b)(*SKIP)(*FAIL)  # an escape, or a contraction's end
+    | (?<!\w)_{{1,3}}\p{{L}}++_{{1,3}}(?!\w)
+    | [$|¢©€£®§†¥\p{{DI}}]?{_LETTER}
+      (?:{_LETTER}|{_SIGN}|[\p{{M}}\p{{DI}}]|(?:[*@+]++|[!(](?=\p{{Ll}})|['’](?!s\b))(?={_LETTER}|[$|]))*+
+      (?:(?<=\b(?<!\w\*+)\p{{L}}{{1,2}})\*{{2,}}+)?""",
+    regex.VERBOSE,
 )
 
 
 def tokens(text: str) -> list[Token]:
     "The tokens of `text` that are not protected."
-    protected = {at for start, end in protected_spans(text) for at in range(start, end)}
-    found = (Token(match.start(), match.end(), match[0]) for match in _TOKEN.finditer(text))
-    return [t for t in found if not (protected and protected.intersection(range(t.start, t.end)))]
+    for_hiding = protected_spans(text) if regex.search(r"[@#<&]|[.:]\S", text) else ()
+    protected = {at for start, end in for_hiding for at in range(start, end)}
+    found = [Token(*match.span(), folded(match[0])) for match in _TOKEN.finditer(text)]
+    return [t for t in found if protected.isdisjoint(range(t.start, t.end))] if protected else found
 
-# %% ../../nbs/defenses/restore.ipynb #3f9931c2
-_PRICES = {" ": 7.0, "-": 7.0, ".": 3.0, "#": 1.0, "_": 7.0}
-_PREFIXES = "e re co de un non pre bi ex anti sub over under out mid self up"
-_MOST_PIECES = 24
+# %% ../../nbs/defenses/restore.ipynb #59c7670a
+from .tune import T
 
-
-def _gain(pieces: Sequence[Token], gap: str, chooser: Chooser) -> float:
-    "How much more likely the pieces are as one word. It is 0 where they may not be joined."
-    letters = [piece.letters for piece in pieces]
-    whole, words = "".join(letters), [piece.lower() for piece in letters]
-    if not any(map(str.isalpha, whole)) or len(whole) < 3:
-        return 0
-    if not whole.isupper() and not whole[1:].islower():  # a new sentence, or a name
-        return 0
-    if gap == "#" and all(map(str.isalpha, words)) and not all(map(chooser.chance, words)):
-        return 9
-    if gap in ".#" and whole.islower() and len(words) < len(whole) and chooser.chance(whole):
-        return 9
-    standard = all(chooser.chance(word) or (len(word) > 5 and is_known(word)) for word in words)
-    if gap == "-" and (standard or (words[0] in _PREFIXES.split() and chooser.chance(words[-1]))):
-        return 0
-    if gap == "." and len(whole) == len(words) < 4 and whole.isupper():
-        return 0  # initials
-    if not chooser.chance(whole.lower()):
-        if not whole.isalpha() and gap != " " and not any(map(str.isdigit, words)):
-            if not any(map(chooser.chance, readings(whole.lower()))):
-                return 0
-        elif standard or gap == " " or not is_known(whole.lower()):
-            return 0
-    apart = sum(chooser.choices(piece).merit for piece in letters) + affinity(*words[:2])
-    return chooser.choices(whole).merit - _PRICES[gap] - 4 * standard - apart
+_GAP = regex.compile(r" |[^\s\w]{1,3}|_")
+_PREFIX = regex.compile("e|re|co|de|un|non|pre|bi|ex|anti|sub|over|under|out|mid|self|up")
+_SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w\s+\w(?!\w)")
 
 
-def _reach(text: str, found: Sequence[Token], at: int, gap: str) -> int:
-    "How far the pieces from `at` go on: to a space, or past spaces between single letters."
-    end = at + 2
-    while (
-        end < min(len(found), at + _MOST_PIECES)
-        and text[found[end - 1].end : found[end].start] == gap
+def _gain(text: str, pieces: Sequence[Token], word: str, chooser: Chooser) -> float:
+    "How much more likely the pieces are as `word` than apart."
+    gap, parts = text[pieces[0].end : pieces[1].start], [piece.letters for piece in pieces]
+    whole, words = "".join(parts), [part.lower() for part in parts]
+    standard = all(part in chooser.chances and (len(part) > 1 or part in "ai") for part in words)
+    spaced = len(whole) == len(parts) and _SPACED.search(
+        text[max(pieces[0].start - 6, 0) : pieces[-1].end + 6]
+    )
+    if (
+        sum(map(str.isalpha, whole)) * 2 <= len(whole)
+        or (not spaced and (len(whole) < 3 or (gap == " " and word != whole.lower())))
+        or not (whole.isupper() or whole[1:].islower())  # a new sentence, or a name
+        or (gap == "." and whole.isupper() and len(whole) < 4)  # initials
+        or (
+            gap == "-"
+            and _PREFIX.fullmatch(words[0])
+            and words[1] in chooser.chances
+            and len(words[1]) > 2
+        )
+        or "n't" in words
     ):
-        if gap == " " and any(len(token.letters) > 1 for token in found[at : end + 1]):
-            break
-        end += 1
-    return end
+        return 0
+    apart = sum(chooser.choices(part).merit for part in parts) + affinity(*words[:2])
+    price = {" ": T["space"], "-": T["hyphen"], "_": 7, "/": 7}.get(gap, T["dot"] * (gap in ".,:;"))
+    abroad = (
+        sum(max(chooser.choices(part).abroad, 0) for part in parts) == len(parts) and gap == " "
+    )
+    return (
+        chooser.chances[word]
+        - (2 if spaced else price + T["std"] * (standard and gap in " -") + 9 * abroad)
+        - apart
+    )
+
+
+def _joins(
+    text: str, found: Sequence[Token], start: int, chooser: Chooser
+) -> Iterator[tuple[int, float]]:
+    "Where each word ends that the pieces from `start` spell, and what joining them gains."
+    spelt, words = found[start].letters.lower(), chooser.sorted
+    for end in range(start + 1, len(found)):
+        spelt += found[end].letters.lower()
+        word = spelt if spelt.isalpha() else next(iter(readings(spelt[:40])))
+        if not words[bisect_left(words, word) % len(words)].startswith(word):
+            return
+        if not _GAP.fullmatch(gap := text[found[end - 1].end : found[end].start]):
+            return
+        if (gap == " ") != (text[found[start].end] == " "):
+            return
+        if word in chooser.chances:
+            yield end + 1, _gain(text, found[start : end + 1], word, chooser)
 
 
 def joined(text: str, found: Sequence[Token], chooser: Chooser) -> Iterator[Token]:
     "The tokens, with the pieces of each split word as one."
-
-    def best(at: int) -> tuple[float, int]:
-        gap = text[found[at].end : found[at + 1].start] if at + 1 < len(found) else ""
-        ends = {_reach(text, found, at, gap), at + 2} if gap in _PRICES else ()
-        return max(((_gain(found[at:end], gap, chooser), end) for end in ends), default=(0, at))
-
+    gains, ends = [0.0] * (len(found) + 1), list(range(1, len(found) + 1))
+    for start in reversed(range(len(found))):
+        gains[start] = gains[start + 1]
+        for end, gain in _joins(text, found, start, chooser):
+            if gain + gains[end] > gains[start]:
+                gains[start], ends[start] = gain + gains[end], end
     at = 0
     while at < len(found):
-        gain, end = best(at)
-        # In "the m odern", the middle piece belongs with whichever side gains more.
-        pieces = found[at : (at := end if gain > 0 and gain >= best(end - 1)[0] else at + 1)]
-        yield Token(pieces[0].start, pieces[-1].end, "".join(piece.letters for piece in pieces))
+        pieces = found[at : (at := ends[at])]
+        yield (
+            pieces[0]
+            if len(pieces) == 1
+            else Token(pieces[0].start, pieces[-1].end, "".join(p.letters for p in pieces))
+        )
 
-# %% ../../nbs/defenses/restore.ipynb #af7f57cf
-def _cased(word: str, spelt: str, shouting: bool) -> str:
-    spelt = unveiled(spelt)
-    if spelt.isupper() and (shouting or set(spelt.lower()) & set("aeiou") - {spelt[0].lower()}):
-        return word.upper()
-    return word.capitalize() if spelt[0].isupper() and spelt[1:] == spelt[1:].lower() else word
-
-
+# %% ../../nbs/defenses/restore.ipynb #a7b1a1ac
 class Guess(NamedTuple):
     "A token, and the merit of each word that it may be. With none, it keeps its letters."
 
@@ -124,29 +139,51 @@ class Guess(NamedTuple):
 def _is_attached(text: str, token: Token) -> bool:
     "Whether a token is part of something larger, like the letters of ':D', 'U-boat' or 'r/films'."
     before, after = text[max(token.start - 1, 0) : token.start], text[token.end : token.end + 2]
-    return bool(before.strip(' \t\n"“(') or regex.match(r"[-./&_)]\w|\)", after))
+    return bool(before.strip(' \t\n"“(') or regex.match(r"[-./&_)'’]\w|[)/*]", after))
+
+
+_AROUND, _SURE = 8, 3
 
 
 def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> list[Guess]:
     "A guess at each token of `text`. What `table` has learnt comes first."
-    found = list(joined(text, tokens(text), chooser))
-    made = [Guess(token, dict(chooser.choices(token.letters).words)) for token in found]
-    spelt = ["", *(token.letters.lower() for token in found), ""]
-    for at, guess in enumerate(made):
-        normal = table.normal(*spelt[at : at + 3]) if table else None
-        if len(spelt[at + 1]) < 3 and _is_attached(text, guess.token):
-            normal = spelt[at + 1]
-        if normal is not None and normal != guess.word:
-            made[at] = Guess(guess.token, {} if normal == spelt[at + 1] else {normal: 0})
-        elif normal is None and len(guess.merits) > 1:
-            left = at > 0 and text[found[at - 1].end : guess.token.start] == " "
-            right = at + 1 < len(found) and text[guess.token.end : found[at + 1].start] == " "
-            before, after = made[at - 1].word if left else "", made[at + 1].word if right else ""
-            for word in guess.merits:
-                guess.merits[word] += affinity(before, word) + affinity(word, after)
-        elif guess.merits and normal is not None:
-            made[at] = Guess(guess.token, {normal: 0})
+    found = [t for t in joined(text, tokens(text), chooser) if len(t.letters) <= LONGEST]
+    options = [chooser.choices(token.letters.replace("’", "'")) for token in found]
+    made = [Guess(token, {}) for token in found]
+    for at, (token, (merit, rivals, _)) in enumerate(zip(found, options, strict=True)):
+        if not (rivals or table) or (len(token.letters) < 3 and _is_attached(text, token)):
+            continue
+        if table:
+            left, right = (
+                text[max(token.start - 40, 0) : token.start],
+                text[token.end : token.end + 40],
+            )
+            if normal := table.normal(left, token.letters.lower(), right):
+                made[at].merits.update({normal: 0} if normal != token.letters.lower() else {})
+                continue
+        others = options[max(at - _AROUND, 0) : at] + options[at + 1 : at + 1 + _AROUND]
+        if (abroad := sum(other.abroad for other in others) + options[at].abroad / 2) > 0:
+            merit += min(4 + 3 * abroad, 12)
+        elif any(other.words and other.words[0][1] > other.merit + _SURE for other in others):
+            merit -= T["company"]
+        before = made[at - 1].word if at and text[found[at - 1].end : token.start] == " " else ""
+        after = ""
+        if at + 1 < len(found) and text[token.end : found[at + 1].start] == " ":
+            stays, words, _ = options[at + 1]
+            after = words[0][0] if words and words[0][1] > stays else found[at + 1].letters.lower()
+        merits = {
+            w: m + T["ctx"] * (affinity(before, w) + affinity(w, after)) - merit for w, m in rivals
+        }
+        trusted = table and rivals and table.trusts(token.letters, options[at], others)
+        if trusted or (trusted is None and max(merits.values(), default=0) > 0):
+            made[at].merits.update(merits)
     return made
+
+
+def _cased(word: str, spelt: str, shouting: bool) -> str:
+    if spelt.isupper() and (shouting or set(spelt.lower()) & set("aeiou") - {spelt[0].lower()}):
+        return word.upper()
+    return word.capitalize() if spelt[0].isupper() and spelt[1:] == spelt[1:].lower() else word
 
 
 def edits_of(text: str, made: Sequence[Guess]) -> list[Edit]:
