@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .choices import LONGEST, Choices, Chooser
+from .choices import Choices, Chooser
 from ..errors import InputError
 from ..spelling.lexicon import affinity, in_use
 
@@ -76,9 +76,7 @@ class LookupTable:
                     self.counts[key][normal] += 1
         clues, right = [], []
         for row in rows:
-            options = [
-                chooser.choices(raw[:LONGEST] if raw[:1].isalnum() else "") for raw, _ in row
-            ]
+            options = [chooser.choices(raw if raw[:1].isalnum() else "") for raw, _ in row]
             for at, ((raw, normal), choices) in enumerate(zip(row, options, strict=True)):
                 if normal and choices.words and self.counts[raw.lower(),].total() <= 2:
                     others = options[max(at - 8, 0) : at] + options[at + 1 : at + 9]

@@ -8,14 +8,15 @@ __all__ = ['Token', 'tokens', 'joined', 'Guess', 'guesses', 'edits_of']
 # %% ../../nbs/defenses/restore.ipynb #e91f0634
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import regex
 
 from ..constraints import protected_spans
-from .channel import readings
-from .choices import LONGEST, Chooser
-from .folding import folded
+from .channel import RUDE, readings
+from .choices import Chooser
+from .folding import bare, folded
 from .lookup import LookupTable
 from ..spelling.lexicon import affinity
 from ..text import Edit
@@ -29,11 +30,14 @@ class Token(NamedTuple):
     letters: str
 
 
-_LETTER, _SIGN = r"[\p{Alphabetic}\p{Nd}]", "[$|¢©€¡£°®§†×¥]"
+_LETTER, _SIGN = (
+    r"(?:(?![\p{Han}\p{Hira}\p{Kana}\p{Hang}\p{Thai}])[\p{Alphabetic}\p{Nd}])",
+    "[$|¢©€¡£°®§†×¥]",
+)
 _TOKEN = regex.compile(
-    rf"""(?:\\[nrt]|\\u\w+|['’](?:s|re|ve|ll|em)\b)(*SKIP)(*FAIL)  # an escape, or a contraction's end
+    rf"""(?:\\[nrt]|\\u\w+|(?<=\#39;)\w+|['’](?:s|re|ve|ll|em)\b)(*SKIP)(*FAIL)  # an escape, or a contraction's end
     | (?<!\w)_{{1,3}}\p{{L}}++_{{1,3}}(?!\w)
-    | [$|¢©€£®§†¥\p{{DI}}]?{_LETTER}
+    | (?:[$|¢©€£®§†¥]{{1,2}}|(?<![\p{{Emoji}}\p{{DI}}])\p{{DI}}++)?{_LETTER}
       (?:{_LETTER}|{_SIGN}|[\p{{M}}\p{{DI}}]|(?:[*@+]++|[!(](?=\p{{Ll}})|['’](?!s\b))(?={_LETTER}|[$|]))*+
       (?:(?<=\b(?<!\w\*+)\p{{L}}{{1,2}})\*{{2,}}+)?""",
     regex.VERBOSE,
@@ -50,79 +54,98 @@ def tokens(text: str) -> list[Token]:
 # %% ../../nbs/defenses/restore.ipynb #59c7670a
 from .tune import T
 
-_GAP = regex.compile(r" |[^\s\w]{1,3}|_")
-_PREFIX = regex.compile("e|re|co|de|un|non|pre|bi|ex|anti|sub|over|under|out|mid|self|up")
-_SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w\s+\w(?!\w)")
+_GAP = regex.compile(r" {1,2}|[^\s\w]{1,3}|_+|\p{Extended_Pictographic}\ufe0f")
+_PREFIX = regex.compile("e|re|co|de|un|non|pre|bi|ex|anti|sub|semi|over|under|out|mid|self|up")
+_SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w(?!\w)")
 
 
 def _gain(text: str, pieces: Sequence[Token], word: str, chooser: Chooser) -> float:
     "How much more likely the pieces are as `word` than apart."
     gap, parts = text[pieces[0].end : pieces[1].start], [piece.letters for piece in pieces]
     whole, words = "".join(parts), [part.lower() for part in parts]
-    standard = all(part in chooser.chances and (len(part) > 1 or part in "ai") for part in words)
-    spaced = len(whole) == len(parts) and _SPACED.search(
-        text[max(pieces[0].start - 6, 0) : pieces[-1].end + 6]
+    options = [chooser.choices(part) for part in parts]
+    standard = all(
+        not o.words and w in chooser.chances and (len(w) > 1 or w in "ai")
+        for w, o in zip(words, options, strict=True)
     )
+    single = len(whole) == len(parts)
+    spaced = single and _SPACED.search(text[max(pieces[0].start - 4, 0) : pieces[-1].end + 4])
     if (
         sum(map(str.isalpha, whole)) * 2 <= len(whole)
-        or (not spaced and (len(whole) < 3 or (gap == " " and word != whole.lower())))
-        or not (whole.isupper() or whole[1:].islower())  # a new sentence, or a name
-        or (gap == "." and whole.isupper() and len(whole) < 4)  # initials
+        or (single and word in ascii_lowercase)  # a list, or a sum
+        or (not spaced and len(word) < 3)
+        or not (whole.isupper() or whole[1:].islower() or single)  # a new sentence, or a name
+        or (gap in ".&/" and whole.isupper() and len(whole) < 4 + (gap != "."))  # initials
         or (
             gap == "-"
             and _PREFIX.fullmatch(words[0])
-            and words[1] in chooser.chances
             and len(words[1]) > 2
+            and words[1] in chooser.chances
         )
         or "n't" in words
     ):
         return 0
-    apart = sum(chooser.choices(part).merit for part in parts) + affinity(*words[:2])
-    price = {" ": T["space"], "-": T["hyphen"], "_": 7, "/": 7}.get(gap, T["dot"] * (gap in ".,:;"))
-    abroad = (
-        sum(max(chooser.choices(part).abroad, 0) for part in parts) == len(parts) and gap == " "
+    apart = sum(o.merit + max(o.lead, 0) for o in options) + affinity(*words[:2])
+    price = {" ": T["space"], "-": T["hyphen"], "_": 3, "/": 7}.get(
+        gap[0], T["dot"] if gap[0] in ".,:;!?()—–…" else T["odd"]
     )
-    return (
-        chooser.chances[word]
-        - (2 if spaced else price + T["std"] * (standard and gap in " -") + 9 * abroad)
-        - apart
+    price += T["std"] * (standard and gap in " -") + 9 * (
+        gap == " " and all(o.abroad > 0 for o in options)
     )
+    price += T["mask"] * (len(word) > len(whole)) - T["rude"] * (word in RUDE)
+    return chooser.chances[word] - (2 if spaced else price) - apart
 
 
 def _joins(
     text: str, found: Sequence[Token], start: int, chooser: Chooser
-) -> Iterator[tuple[int, float]]:
-    "Where each word ends that the pieces from `start` spell, and what joining them gains."
-    spelt, words = found[start].letters.lower(), chooser.sorted
+) -> Iterator[tuple[int, str, float]]:
+    "Where each word ends that the pieces from `start` spell, its letters, and what joining gains."
+    spelt, words = found[start].letters, chooser.sorted
     for end in range(start + 1, len(found)):
-        spelt += found[end].letters.lower()
-        word = spelt if spelt.isalpha() else next(iter(readings(spelt[:40])))
+        gap, pieces = text[found[end - 1].end : found[end].start], found[start : end + 1]
+        if (
+            len(spelt) > 30
+            or not _GAP.fullmatch(gap)
+            or (gap[0] == " ") != (text[found[start].end] == " ")
+        ):
+            return
+        if len(pieces) == 2 and gap in _MASKS:  # it may stand for a letter, as in "st_pid"
+            masked = f"{spelt}*{found[end].letters}"
+            for word, _ in chooser.choices(masked).words[:1]:
+                if len(word) == len(masked) > 3 and word in chooser.chances:
+                    yield end + 1, _cased(word, masked, False), _gain(text, pieces, word, chooser)
+        spelt += found[end].letters
+        word = (
+            spelt.lower()
+            if spelt.isalpha() and spelt.isascii()
+            else next(iter(readings(bare(spelt[:40]).lower())))
+        )
         if not words[bisect_left(words, word) % len(words)].startswith(word):
             return
-        if not _GAP.fullmatch(gap := text[found[end - 1].end : found[end].start]):
-            return
-        if (gap == " ") != (text[found[start].end] == " "):
-            return
         if word in chooser.chances:
-            yield end + 1, _gain(text, found[start : end + 1], word, chooser)
+            yield (
+                end + 1,
+                spelt if word == spelt.lower() else _cased(word, spelt, False),
+                _gain(text, pieces, word, chooser),
+            )
+
+
+_MASKS = frozenset("-._#%&^~?")
 
 
 def joined(text: str, found: Sequence[Token], chooser: Chooser) -> Iterator[Token]:
     "The tokens, with the pieces of each split word as one."
-    gains, ends = [0.0] * (len(found) + 1), list(range(1, len(found) + 1))
+    gains, best = [0.0] * (len(found) + 1), dict[int, tuple[int, str]]()
     for start in reversed(range(len(found))):
         gains[start] = gains[start + 1]
-        for end, gain in _joins(text, found, start, chooser):
+        for end, letters, gain in _joins(text, found, start, chooser):
             if gain + gains[end] > gains[start]:
-                gains[start], ends[start] = gain + gains[end], end
+                gains[start], best[start] = gain + gains[end], (end, letters)
     at = 0
     while at < len(found):
-        pieces = found[at : (at := ends[at])]
-        yield (
-            pieces[0]
-            if len(pieces) == 1
-            else Token(pieces[0].start, pieces[-1].end, "".join(p.letters for p in pieces))
-        )
+        end, letters = best.get(at, (at + 1, ""))
+        yield Token(found[at].start, found[end - 1].end, letters) if letters else found[at]
+        at = end
 
 # %% ../../nbs/defenses/restore.ipynb #a7b1a1ac
 class Guess(NamedTuple):
@@ -147,8 +170,8 @@ _AROUND, _SURE = 8, 3
 
 def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> list[Guess]:
     "A guess at each token of `text`. What `table` has learnt comes first."
-    found = [t for t in joined(text, tokens(text), chooser) if len(t.letters) <= LONGEST]
-    options = [chooser.choices(token.letters.replace("’", "'")) for token in found]
+    found = list(joined(text, tokens(text), chooser))
+    options = [chooser.choices(token.letters) for token in found]
     made = [Guess(token, {}) for token in found]
     for at, (token, (merit, rivals, _)) in enumerate(zip(found, options, strict=True)):
         if not (rivals or table) or (len(token.letters) < 3 and _is_attached(text, token)):
@@ -163,9 +186,9 @@ def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> li
                 continue
         others = options[max(at - _AROUND, 0) : at] + options[at + 1 : at + 1 + _AROUND]
         if (abroad := sum(other.abroad for other in others) + options[at].abroad / 2) > 0:
-            merit += min(4 + 3 * abroad, 12)
-        elif any(other.words and other.words[0][1] > other.merit + _SURE for other in others):
-            merit -= T["company"]
+            merit += min(4 + 3 * abroad, 12) if token.letters.isalpha() else 2
+        elif company := sum(other.lead > T["sure"] for other in others):
+            merit -= T["company"] + T["company2"] * (company > 1)
         before = made[at - 1].word if at and text[found[at - 1].end : token.start] == " " else ""
         after = ""
         if at + 1 < len(found) and text[token.end : found[at + 1].start] == " ":
