@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import islice, product
+from itertools import islice
 
 from metaphone import doublemetaphone
 from rapidfuzz.distance import OSA, Indel, Postfix
@@ -95,18 +95,24 @@ _MEANT = {
     sign: [*dict.fromkeys([*SIGNS.get(sign, ()), *(c for c in SHAPES if sign in SHAPES[c])])]
     for sign in "".join([*SIGNS, *SHAPES.values()])
 }
-_RUN = re.compile(r"([^*])\1{2,}|.")
+_LONG = re.compile(r"([^*])\1{2,}")
+_RUN = re.compile(f"{_LONG.pattern}|.")
 
 
 def readings(spelt: str) -> dict[str, float]:
     "What `spelt` may be with letters for its signs and no long runs, and the cost of each."
-    options = []
+    if spelt.isalpha() and spelt.isascii() and not _LONG.search(spelt):
+        return {spelt: 0}
+    found, signs = {"": 0.0}, min(sum(map(_MEANT.__contains__, spelt)), 2)
     for run in (match[0] for match in _RUN.finditer(spelt)):
-        meant = _MEANT.get(run[0], run[0])
-        options.append([*meant, *[meant[0] * 2] * (len(run) > 2)])
-    signs = min(sum(map(_MEANT.__contains__, spelt)), 2)
-    found = map("".join, islice(product(*options), 64))
-    return {plain: -signs - 0.5 * (len(plain) != len(spelt)) for plain in found}
+        meant = _MEANT.get(run[0], [run[0]])
+        costs = {letters: -0.5 * (len(letters) > 1) - (len(run) > 2) for letters in meant}
+        costs |= {meant[0] * 2: 0} if len(run) > 2 else {}
+        longer = (
+            (plain + more, cost + costs[more]) for plain, cost in found.items() for more in costs
+        )
+        found = dict(islice(longer, 64))
+    return {plain: cost - signs for plain, cost in found.items()}
 
 # %% ../../nbs/defenses/channel.ipynb #a998e737
 _SOUNDS = str.maketrans("", "", "aeiouyhw'")

@@ -29,15 +29,12 @@ from ..spelling.sounds import pronouncing_dictionary
 # %% ../../nbs/defenses/choices.ipynb #45282d11
 from .tune import T
 
-_CODE = re.compile(
-    r"""(?i: \W?\d+ (?:[a-z]|st|nd|rd|th|[ap]m|[kmgt]b|[kmc]m|[km]g|ml|oz|lbs?|ft|hrs?|yrs?|mins?|mph|ish|ers) )  # 5a
-    | [a-z](?!55$)\d+ | [A-Z]{1,3}\d+ | (?i: (?:[a-z]\d+){2,} | .*\d{5}.* )  # h264, PS5, a1b2
-    | [\W\dx]+  # 7*7, 4x4""",
-    re.VERBOSE,
-)
+_UNITS = "[a-z]|st|nd|rd|th|[ap]m|[kmgt]b|[kmcµ]m|[kmµ]g|ml|oz|lbs?|ft|[hy]rs?|mins?|mph|ish|ers"
+_CODE = re.compile(rf"\W?\d+(?i:{_UNITS})|[a-z](?!55$)\d+|[A-Z]{{1,3}}\d+|.*\d{{5}}.*|[\W\dx]+")
 _NAME = re.compile(
     r"[A-Z]{2,4}'?s|(?:[ieE]|Mc|D[aeiu]|L[aeo]|[A-Za-z][a-z]{2,})(?:[A-Z][a-z]{2,})+"
 )
+_BRAND = re.compile(r"[A-Z]?[a-z]+[A-Z]+|[A-Z]{2,}[a-z]+")
 _AFFIXED = re.compile(
     r"(?:un|non|re|over|under|anti|pre|semi|mis|super)?(\w{4,}?)(?:less)?(?:ly|ness|ish|esque|e?s|ed|y)?"
 )
@@ -47,6 +44,10 @@ def as_it_is(token: str) -> float:
     "The log-probability that a token that is not standard is meant as it stands."
     word = token.lower()
     listed = max(in_use().get(word, -99), in_use_abroad().get(word, -99) - T["loan"])
+    if re.fullmatch(r"\w([+*]\w){1,2}", word):
+        return -9  # a sum
+    if re.match(r"(?:[cdjlmnst]|qu)'[aeiouhéè]", word):
+        return -14  # as in French and Italian
     if not word.replace("'", "").isalpha():
         parts = re.findall(r"[^\W\d]+|\*+|.", word)
         apart = sum(in_use().get(part, -20) - 1 if part.isalpha() else -5 for part in parts)
@@ -60,10 +61,16 @@ def as_it_is(token: str) -> float:
         new = T["rarem"]
     name = (
         T["title"] * token.istitle()
-        + 6 * bool(_NAME.fullmatch(token))
+        + max(len(word), 6) * bool(_NAME.fullmatch(token))
+        + 5 * bool(_BRAND.fullmatch(token))
         + T["acro"] * (token.isupper() and len(word) < 5)
     )
-    listed += T["own"] * max(listed + 14, 0) + 4 * (not word.isascii())
+    listed += (
+        T["own"] * max(listed + 14, 0)
+        + 4 * (not word.isascii())
+        + T["short"] * (len(word) < 5)
+        - T["longw"] * (len(word) > 6)
+    )
     return (
         max(listed, new)
         + name
@@ -117,7 +124,7 @@ class Chooser:
                 chance = self.chances.get(word := spelt[start:end], -99)
                 if chance > max(-3 - 2.7 * len(word), -16):
                     chance += T["glueaff"] * affinity(words.rpartition(" ")[2], word)
-                    chance += 3 * (word in RUDE or word in self.own)
+                    chance += T["gluerude"] * (word in RUDE or word in self.own)
                     best[end] = max(
                         best.get(end, (-math.inf, "")), (before + chance, f"{words} {word}")
                     )
@@ -126,7 +133,7 @@ class Chooser:
 
     def _rivals(self, token: str) -> Iterator[tuple[str, float]]:
         word = token.lower()
-        plains = readings(spelt := bare(word).replace("_", ""))
+        plains = readings(spelt := bare(word))
         first, cost = next(iter(plains.items()))
         known = False
         for plain, chance in ({re.sub(r"\W(?=.)", "", spelt): -4.0} | plains).items():

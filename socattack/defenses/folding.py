@@ -31,7 +31,8 @@ def _twin(letter: str) -> str:
     "The Latin letter that `letter` can be mistaken for, or else itself."
     if _OTHER.match(letter):
         for twin in sorted(entry["c"] for entry in confusables_data.get(letter, ())):
-            if _LATIN.fullmatch(twin) and len(plain := anyascii(twin)) == 1:
+            plain = {"ĸ": "k", "ʍ": "m"}.get(twin) or anyascii(twin)  # these two go by sound
+            if _LATIN.match(twin) and len(plain) == 1:
                 return plain.replace("l", "I").upper() if letter.isupper() else plain.lower()
     return letter
 

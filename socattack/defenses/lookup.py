@@ -7,12 +7,14 @@ __all__ = ['Pair', 'aligned', 'LookupTable']
 
 # %% ../../nbs/defenses/lookup.ipynb #3e45145c
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
+from .tokens import Token
 
 from .choices import Choices, Chooser
 from ..errors import InputError
@@ -50,13 +52,7 @@ from .tune import T
 
 def _beside(word: str) -> str:
     "A neighbour, with all mentions alike, and all numbers."
-    return (
-        "@"
-        if word[:1] == "@"
-        else "0"
-        if word[:1].isdigit()
-        else "".join(_words(word.lower())) or word[:1]
-    )
+    return re.sub(r"(@).*|^\d.*", lambda m: m[1] or "0", "".join(_words(word.lower())) or word[:1])
 
 
 class LookupTable:
@@ -69,10 +65,8 @@ class LookupTable:
         for row in rows:
             beside = ["", *(_beside(raw) for raw, _ in row), ""]
             for (raw, normal), before, after in zip(row, beside, beside[2:], strict=False):
-                token = raw.lower()
-                for key in (
-                    ((token,), (before, token, None), (None, token, after)) if normal else ()
-                ):
+                keys = (token := raw.lower(),), (before, token, None), (None, token, after)
+                for key in keys if normal else ():
                     self.counts[key][normal] += 1
         clues, right = [], []
         for row in rows:
@@ -88,13 +82,13 @@ class LookupTable:
         self, token: str, choices: Choices, others: Sequence[Choices], own: int = 0
     ) -> list[float]:
         (word, merit), *rest = choices.words
-        spelt, margin = token.lower(), merit - choices.merit
+        spelt, met = token.lower(), self.normals[word] - own
         return [
-            1, min(margin, 8), max(merit, -25) + 14, min(merit - rest[0][1], 5) if rest else 5,
-            min(len(token), 8), token.istitle(), token.isupper(), " " in word, len(word) > len(spelt),
-            math.log1p(self.normals[word] - own), self.normals[word] > own, max(sum(o.abroad for o in others), -3),
-            spelt in in_use(), word[-1] == spelt[-1], word == spelt + "g", word == spelt, choices.abroad,
-            set(word) == set(spelt), len(word) < 4,
+            1, min(choices.lead, 8), max(merit, -25) + 14, min(merit - rest[0][1], 5) if rest else 5,
+            min(len(token), 8), token.istitle(), token.isupper(), spelt in in_use(), choices.abroad,
+            max(sum(other.abroad for other in others), -3), math.log1p(met), met > 0,
+            " " in word, len(word) < 4, len(word) > len(spelt), word[-1] == spelt[-1],
+            word == spelt + "g", word == spelt, set(word) == set(spelt),
         ]  # fmt: skip
 
     def trusts(self, token: str, choices: Choices, others: Sequence[Choices]) -> bool | None:
@@ -103,25 +97,24 @@ class LookupTable:
             return None
         return bool(self.weights @ self._clues(token, choices, others) > T["trust"])
 
-    def normal(self, left: str, token: str, right: str) -> str | None:
-        "The normal form of `token` between two pieces of text, if the pairs hold it."
-        if not (seen := self.counts.get((token,))):
+    def normal(self, text: str, token: Token) -> str | None:
+        "The normal form of a token of `text`, if the pairs hold it."
+        if not (seen := self.counts.get((spelt := token.letters.lower(),))):
             return None
-        before, after = _beside("".join(left.split()[-1:])), _beside("".join(right.split()[:1]))
+        left = _beside("".join(text[max(token.start - 40, 0) : token.start].split()[-1:]))
+        right = _beside("".join(text[token.end : token.end + 40].split()[:1]))
         sides = [
-            self.counts.get(key) or Counter[str]()
-            for key in ((before, token, None), (None, token, after))
+            self.counts.get(key, Counter()) for key in ((left, spelt, None), (None, spelt, right))
         ]
 
         def merit(normal: str) -> float:
-            share, words = seen[normal] / seen.total(), normal.split()
-            suits = math.exp(T["lctx"] * (affinity(before, words[0]) + affinity(words[-1], after)))
+            share, words = seen[normal] / seen.total(), normal.split() or [""]
+            suits = math.exp(T["lctx"] * (affinity(left, words[0]) + affinity(words[-1], right)))
             return (
-                (sides[0][normal] + T["sm"] * share)
-                * (sides[1][normal] + T["sm"] * share)
+                math.prod(side[normal] + T["sm"] * share for side in sides)
                 / share
                 * suits
-                * (T["bias"] if normal != token else 1)
+                * (T["bias"] if normal != spelt else 1)
             )
 
         return max(seen, key=merit)

@@ -11,9 +11,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
+from .tokens import pieces
+
 from .choices import Chooser
 from .lookup import LookupTable, Pair
-from .restore import edits_of, guesses
+from .restore import Guess, edits_of, guesses
 from ..errors import InputError, texts_in
 from ..fingerprint import fingerprint
 from ..text import Edit, apply_edits, reversed_edits
@@ -87,7 +89,7 @@ class Normalizer:
                 return edits
             edits = composed(text, edits, more) if edits else more
             current = apply_edits(current, more)
-        return []
+        return edits_of(text, [Guess(piece, {}) for piece in pieces(text)])
 
     def transform(self, texts: Iterable[str]) -> list[str]:
         "Each text in standard spelling."
