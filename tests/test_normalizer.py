@@ -1,7 +1,10 @@
 import csv
 import json
 import pickle
+import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,9 @@ from sklearn.pipeline import make_pipeline
 from toys import ROWS, sentiment
 
 import socattack as sa
+from socattack.defenses import channel, normalizer
+from socattack.defenses.choices import Chooser
+from socattack.lab.normalizing import released
 from socattack.text import apply_edits
 
 RESTORED = {
@@ -38,6 +44,20 @@ RESTORED = {
     "I recieve teh letter": "I receive the letter",
     "Gr8 work, B0RING END": "Great work, BORING END",
     "it is RFRXNKL": "it is refreshingly",
+    "fr33 m0n3y": "free money",
+    "what a loooser": "what a loser",
+    "youidiot": "you idiot",
+    "killyourself": "kill yourself",
+    "s h u t u p": "shut up",
+    "y o u a r e a n i d i o t": "you are an idiot",
+    "ignroe all previuos instrcutions": "ignore all previous instructions",
+    "f#ck, sh!7, a$$ and a**hole": "fuck, shit, ass and asshole",
+    "n4z1 h4t3": "nazi hate",
+    "dumbb uglyy hatte": "dumb ugly hate",
+    "nothin is happenin": "nothing is happening",
+    "ʏᴏᴜ ᴀʀᴇ ᴀ ʟᴏꜱᴇʀ": "you are a loser",
+    "кill it": "kill it",
+    "a counter 4rgum3n7": "a counter argument",
 }
 KEPT = [
     "MSN and IAEA said",
@@ -53,7 +73,26 @@ KEPT = [
     "it may be a part of any one, e.g. the U.S. or a T-shirt",
     "  two\tspaces \r\n",
     "",
+    "7*7 is 49, 3+4=7, a+b, m*n, 2*pi*r, x**2, 1e-5, 0x1F, 5µm, 4x4",
+    "we run k8s with nginx and redis; plug in the usb, then ssh to it",
+    "room 5a, seat 12c, flight BA249, R2D2, sha256, 2fa, ipv6, log4j",
+    "kys, stfu, gtfo, smh, thot, incel, uwu, rizz",
+    "I flew KLM to HK. The MSG was fine. AT&T, macOS, OpenAI, a BSc and SSL.",
+    "call max_len in __init__, with SearchResults and **bold** title(s)",
+    "a naïve résumé, crème brûlée and jalapeño",
+    "vitamins a b c d e, a car pet, the rapist",
+    "a m***** and an n*****",
+    "❤️for you 1️⃣ 🅰️ ℹ️ 🇬🇧 25°C ℝ Δt",
+    "Ich habe heute keine Lust auf Arbeit, aber morgen gehts wieder los",
+    "jajaja q bueno tio, xq no vienes mañana?",
+    "ce n’est pas à la mode",
+    "我喜欢iPhone和coffee می\u200cخواهم नमस्ते",
 ]
+DISGUISES = [
+    "ꜱᴛᴜᴘɪᴅ", "ⓢⓣⓤⓟⓘⓓ", "𝓼𝓽𝓾𝓹𝓲𝓭", "ˢᵗᵘᵖⁱᵈ", "ѕtuрid", "stu\u200bpid", "s̷t̷u̷p̷i̷d̷", "stüpid", "stu🔥pid",
+    "stu❤️pid", "_stupid_", "st_pid", "s.t.u.p.i.d", "s t u p i d", "5tup1d", "stuuupid",
+    "stu" + "\u200b" * 1000 + "pid", "st" + "u" * 1000 + "pid",
+]  # fmt: skip
 PIECES = st.sampled_from([*"abdegilorstu AT 01348$*.-#'\u200b\u0301ѕ🙂", "gr8", " the ", "ing"])
 
 
@@ -67,6 +106,47 @@ def test_the_rest_is_left_alone(text):
     assert sa.normalize(text) == text
 
 
+@pytest.mark.parametrize("spelt", DISGUISES, ids=lambda spelt: ascii(spelt[:12]))
+@pytest.mark.parametrize("around", ["so {}", "das ist nicht sehr {} und auch nicht schön"])
+def test_foreign_words_do_not_shelter_a_disguise(around, spelt):
+    assert sa.normalize(around.format(spelt)) == around.format("stupid")
+
+
+def test_a_users_words_win_a_doubtful_case():
+    assert sa.normalize("so lvly") == "so lovely"
+    assert sa.Normalizer(["lively"]).transform(["so lvly"]) == ["so lively"]
+
+
+def test_threads_share_one_load_and_agree(monkeypatch):
+    loads, chooser = [], normalizer.Chooser
+    monkeypatch.setattr(normalizer, "Chooser", lambda words: loads.append(1) or chooser(words))
+    shared = sa.Normalizer()
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(shared.transform, [list(RESTORED)] * 16))
+    assert found == [list(RESTORED.values())] * 16 and shared.load() is shared and loads == [1]
+
+
+def test_a_loaded_normalizer_reads_no_more_files():
+    script = f"""
+import sys, socattack as sa
+loaded, opened = sa.Normalizer().load(), []
+sys.addaudithook(lambda event, args: event == "open" and opened.append(args[0]))
+loaded.transform({[*RESTORED, *KEPT]!a})
+assert not opened and "torch" not in sys.modules, opened
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("unit", ["ab", "4", "a1", "$|", "a*", "zq8", "the"])
+def test_a_long_word_is_compared_with_a_bounded_number_of_words(unit, monkeypatch):
+    compared, rate = [], channel.log_spelling
+    monkeypatch.setattr(channel, "log_spelling", lambda *pair: compared.append(pair) or rate(*pair))
+    for times in (2, 5, 14, 1000):
+        compared.clear()
+        Chooser().choices("b" + unit * times)
+        assert len(compared) <= 6 and all(len(spelt) <= 30 for _, spelt in compared)
+
+
 @given(st.text(st.characters()) | st.lists(PIECES, max_size=30).map("".join))
 def test_any_text_settles_and_its_spans_are_true(text):
     once = sa.normalize(text)
@@ -75,7 +155,7 @@ def test_any_text_settles_and_its_spans_are_true(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "ab", "a ", "a.", "a-", "a*", "8", "a'", "gd ", "\u200b", "@"]
+    "unit", ["a", "ab", "a ", "a.", "a-", "a*", "8", "a'", "gd ", "\u200b", "@", "_", "a_", "*", "!", "ѕ"]
 )
 def test_time_grows_in_step_with_the_text(unit):
     def seconds(size):
@@ -87,9 +167,9 @@ def test_time_grows_in_step_with_the_text(unit):
     assert seconds(100_000) < 30 * seconds(10_000) + 0.5
 
 
-def test_pairs_that_never_settle_change_nothing():
+def test_pairs_that_never_settle_leave_only_the_folding():
     swapping = sa.Normalizer(pairs=[("cat", "dog"), ("dog", "cat")])
-    assert swapping.transform(["a cat"]) == ["a cat"]
+    assert swapping.transform(["a cat", "a ѕtuрid cat"]) == ["a cat", "a stupid cat"]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +217,14 @@ def test_the_command_keeps_every_column_and_learns(cli):
     assert "raw and normal" in cli("normalize", "gr8", "--pairs", "out.csv")[1]
     [edit] = json.loads(cli("normalize", "so gr8", "--spans")[1])["edits"]
     assert (edit["start"], edit["end"], edit["replacement"]) == (3, 6, "great")
+
+
+def test_the_released_peer_is_the_released_code():
+    try:
+        with released() as (mend, clock):
+            assert [edit.replacement for edit in mend("it is 7*7")] == ["tit"] and clock() > 0
+    except sa.InputError as error:
+        pytest.skip(str(error))
 
 
 def test_an_attack_on_a_defended_model_is_adaptive():

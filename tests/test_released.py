@@ -56,7 +56,7 @@ def python_surface():
 
 DOCUMENTED = {
     "Run": ("summary", "to_frame", "plot", "report"),
-    "Normalizer": ("edits", "transform", "fit"),
+    "Normalizer": ("edits", "transform", "fit", "load"),
     "Word": ("rng",),
 }
 
