@@ -78,7 +78,7 @@ def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
 
 def _levers(runner: Runner, cell: Cell) -> dict[str, Any]:
     found, records = measure_levers(runner, cell)
-    return found | _read_back(records, None, 60)
+    return found | _read_back(records, None, 100)
 
 
 def _judged_reference(runner: Runner, cell: Cell) -> list[str]:
