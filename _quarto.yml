@@ -210,6 +210,8 @@ website:
               - report/export.ipynb
           - section: The normalizer
             contents:
+              - defenses/folding.ipynb
+              - defenses/tokens.ipynb
               - defenses/choices.ipynb
               - defenses/restore.ipynb
               - defenses/lookup.ipynb

@@ -26,9 +26,7 @@ from ..spelling.rewrites import shortened
 from ..spelling.soundalikes import SHORTHAND
 from ..spelling.sounds import pronouncing_dictionary
 
-# %% ../../nbs/defenses/choices.ipynb #45282d11
-from .tune import T
-
+# %% ../../nbs/defenses/choices.ipynb #60221c0b
 _UNITS = "[a-z]|st|nd|rd|th|[ap]m|[kmgt]b|[kmcµ]m|[kmµ]g|ml|oz|lbs?|ft|[hy]rs?|mins?|mph|ish|ers"
 _CODE = re.compile(rf"\W?\d+(?i:{_UNITS})|[a-z](?!55$)\d+|[A-Z]{{1,3}}\d+|.*\d{{5}}.*|[\W\dx]+")
 _NAME = re.compile(
@@ -43,7 +41,7 @@ _AFFIXED = re.compile(
 def as_it_is(token: str) -> float:
     "The log-probability that a token that is not standard is meant as it stands."
     word = token.lower()
-    listed = max(in_use().get(word, -99), in_use_abroad().get(word, -99) - T["loan"])
+    listed = max(in_use().get(word, -99), in_use_abroad().get(word, -99) - 5)
     if re.fullmatch(r"\w([+*]\w){1,2}", word):
         return -9  # a sum
     if re.match(r"(?:[cdjlmnst]|qu)'[aeiouhéè]", word):
@@ -53,31 +51,22 @@ def as_it_is(token: str) -> float:
         apart = sum(in_use().get(part, -20) - 1 if part.isalpha() else -5 for part in parts)
         return max(listed + 2, apart, -6 - 3.2 * len(word) if word.isalnum() else -99)
     if len(short := re.sub(r"(.)\1\1+", r"\1", word)) < len(word):
-        return max(listed - T["long"], min(as_it_is(short), -18) - 3)
-    new = min(T["shape"] * (log_shape(bare(word)) + 20) + T["new"], T["newcap"])
+        return max(listed - 2, min(as_it_is(short), -18) - 3)
+    new = min(0.6 * (log_shape(bare(word)) + 20) - 20, -18.4)
     if (match := _AFFIXED.fullmatch(word)) and match[1] in log_chances() and word[-1] != word[-2]:
-        new = T["affix"]
+        new = -18
     if word in log_chances():
-        new = T["rarem"]
+        new = -14
     name = (
-        T["title"] * token.istitle()
+        2.5 * token.istitle()
         + max(len(word), 6) * bool(_NAME.fullmatch(token))
         + 5 * bool(_BRAND.fullmatch(token))
-        + T["acro"] * (token.isupper() and len(word) < 5)
+        + 2.5 * (token.isupper() and len(word) < 5)
     )
-    listed += (
-        T["own"] * max(listed + 14, 0)
-        + 4 * (not word.isascii())
-        + T["short"] * (len(word) < 5)
-        - T["longw"] * (len(word) > 6)
-    )
-    return (
-        max(listed, new)
-        + name
-        + T["cmu"] * (word in pronouncing_dictionary() and word[-2:] != "in")
-    )
+    listed += 0.4 * max(listed + 14, 0) + 4 * (not word.isascii())
+    return max(listed, new) + name + 1.5 * (word in pronouncing_dictionary() and word[-2:] != "in")
 
-# %% ../../nbs/defenses/choices.ipynb #60221c0b
+# %% ../../nbs/defenses/choices.ipynb #7c763a13
 class Choices(NamedTuple):
     "What a token may be."
 
@@ -98,7 +87,7 @@ _AMBIGUOUS = re.compile("bout|def|perf|totes|rite|pics?|bc|cray|ez|da")
 _LONGEST, _LONGEST_GUESSED = 100, 30
 _standard = cache(lambda: Speller(log_chances()))
 
-
+# %% ../../nbs/defenses/choices.ipynb #ce9d60a0
 class Chooser:
     "Knows standard English, and the words of `vocabulary` too."
 
@@ -123,13 +112,13 @@ class Chooser:
             for end in range(start + 1, min(start + 18, len(spelt) + bool(start))):
                 chance = self.chances.get(word := spelt[start:end], -99)
                 if chance > max(-3 - 2.7 * len(word), -16):
-                    chance += T["glueaff"] * affinity(words.rpartition(" ")[2], word)
-                    chance += T["gluerude"] * (word in RUDE or word in self.own)
+                    chance += 0.5 * affinity(words.rpartition(" ")[2], word)
+                    chance += 5 * (word in RUDE or word in self.own)
                     best[end] = max(
                         best.get(end, (-math.inf, "")), (before + chance, f"{words} {word}")
                     )
         chance, words = best.get(len(spelt), (0, ""))
-        return {words[1:]: T["gluelam"] * (chance + 16) + T["glue"]} if words else {}
+        return {words[1:]: 0.8 * (chance + 16) - 20.5} if words else {}
 
     def _rivals(self, token: str) -> Iterator[tuple[str, float]]:
         word = token.lower()
@@ -179,12 +168,7 @@ class Chooser:
             and (word not in self.own or word in log_chances())
         ):
             return Choices(chance - 9, ((word, log_prior(word, chance)),))
-        if (
-            (chance or -99) > T["rare"]
-            or len(word) < 2
-            or _CODE.fullmatch(token)
-            or not is_latin(word)
-        ):
+        if (chance or -99) > -15.5 or len(word) < 2 or _CODE.fullmatch(token) or not is_latin(word):
             return Choices(chance or in_use().get(word, -12), (), abroad)
         merit, found = as_it_is(token), dict[str, float]()
         for other, rival in self._rivals(token):

@@ -138,7 +138,7 @@ def defend(
         defense = victim.defense if normalizer is None else defense
         victim = victim.undefended
     if isinstance(defense, Normalizer):
-        defense.transform(["warmm up"])
+        defense.load()
     defended = Defended(victim, defense)
     if scores is not None:
         defended.scores = one_of(scores, KINDS, "kind of scores")

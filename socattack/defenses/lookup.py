@@ -14,9 +14,9 @@ from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
-from .tokens import Token
 
 from .choices import Choices, Chooser
+from .tokens import Token
 from ..errors import InputError
 from ..spelling.lexicon import affinity, in_use
 
@@ -47,9 +47,6 @@ def aligned(pair: Pair) -> Iterator[tuple[str, str]]:
             )
 
 # %% ../../nbs/defenses/lookup.ipynb #d874d9ee
-from .tune import T
-
-
 def _beside(word: str) -> str:
     "A neighbour, with all mentions alike, and all numbers."
     return re.sub(r"(@).*|^\d.*", lambda m: m[1] or "0", "".join(_words(word.lower())) or word[:1])
@@ -95,7 +92,7 @@ class LookupTable:
         "Whether to take a guess at a new token, among `others`. None if the pairs are too few."
         if self.weights is None:
             return None
-        return bool(self.weights @ self._clues(token, choices, others) > T["trust"])
+        return bool(self.weights @ self._clues(token, choices, others) > -0.2)
 
     def normal(self, text: str, token: Token) -> str | None:
         "The normal form of a token of `text`, if the pairs hold it."
@@ -109,17 +106,17 @@ class LookupTable:
 
         def merit(normal: str) -> float:
             share, words = seen[normal] / seen.total(), normal.split() or [""]
-            suits = math.exp(T["lctx"] * (affinity(left, words[0]) + affinity(words[-1], right)))
+            suits = math.exp(0.4 * (affinity(left, words[0]) + affinity(words[-1], right)))
             return (
-                math.prod(side[normal] + T["sm"] * share for side in sides)
+                math.prod(side[normal] + share for side in sides)
                 / share
                 * suits
-                * (T["bias"] if normal != spelt else 1)
+                * (1.1 if normal != spelt else 1)
             )
 
         return max(seen, key=merit)
 
-
+# %% ../../nbs/defenses/lookup.ipynb #8145637c
 def _regression(clues: Any, right: Any) -> Any:
     "The weights of a logistic regression, by Newton's method with a ridge."
     weights, ridge = np.zeros(clues.shape[1]), np.eye(clues.shape[1])

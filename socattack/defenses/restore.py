@@ -10,30 +10,30 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
-from .tokens import Token, tokens
 
 from .choices import Choices, Chooser
 from .lookup import LookupTable
+from .tokens import Token, tokens
 from ..spelling.lexicon import affinity
 from ..text import Edit
 
 # %% ../../nbs/defenses/restore.ipynb #59c7670a
-from .tune import T
-
 _AROUND = 8
 _BLATANT = regex.compile(r"[^A-Za-z']|(.)\1\1")
 
 
 def _benefit(letters: str, own: Choices, others: Sequence[Choices], chooser: Chooser) -> float:
     "What the `others` add to the merit of leaving a token as it is."
-    disguised = sum(other.lead > T["sure"] and other.abroad <= 0 for other in others)
+    disguised = sum(other.lead > 3 and other.abroad <= 0 for other in others)
     abroad = sum(other.abroad for other in others) + own.abroad / 2 - disguised / 4
     if abroad > 0:
-        blatant = _BLATANT.search(letters) and chooser.choices(own.words[0][0]).abroad <= 0
-        return min(1 + 4 * abroad, T["blatant"] if blatant else 12)
+        word = own.words[0][0]
+        swapped = len(word) > 3 and own.abroad <= 0 and sorted(word) == sorted(letters)
+        blatant = (swapped or _BLATANT.search(letters)) and chooser.choices(word).abroad <= 0
+        return min(1 + 4 * abroad, 4 if blatant else 12)
     if disguised:
-        return -T["company"] - T["company2"] * (disguised > 1)
-    return T["alone"] * (letters.isupper() and letters.isalpha() and len(letters) < 5)
+        return -1 - min(disguised, 2)
+    return 4 * (letters.isupper() and letters.isalpha() and len(letters) < 5)
 
 # %% ../../nbs/defenses/restore.ipynb #b6a8c278
 class Guess(NamedTuple):
@@ -72,7 +72,7 @@ def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> li
                     options[at + 1].words[0][0] if options[at + 1].lead > 0 else made[at + 1].word
                 )
             leads = {
-                word: merit + T["ctx"] * (affinity(left, word) + affinity(word, right)) - stays
+                word: merit + 0.9 * (affinity(left, word) + affinity(word, right)) - stays
                 for word, merit in own.words
             }
             trusted = table.trusts(token.letters, own, others) if table else None

@@ -47,11 +47,11 @@ def pieces(text: str) -> list[Token]:
     if not _MAY_BE_PROTECTED.search(text):
         return found
     protected = {at for start, end in protected_spans(text) for at in range(start, end)}
-    return [token for token in found if protected.isdisjoint(range(token.start, token.end))]
+    found = [token for token in found if protected.isdisjoint(range(token.start, token.end))]
+    mentions = (Token(*m.span(), m[0]) for m in regex.finditer(r"(?<!\S)@\w+", text))
+    return sorted(found + [one for one in mentions if f"a{one.letters[1:]}".lower() in RUDE])
 
 # %% ../../nbs/defenses/tokens.ipynb #2d985b48
-from .tune import T
-
 _PRICES = {"_": 1, "-": 3} | dict.fromkeys(".,:;!?—–…", 2) | dict.fromkeys("/()", 7)
 _PREFIXED = regex.compile(r"(?:e|re|co|de|un|non|pre|bi|ex|anti|sub|semi|over|out|mid|up)-\w{3}")
 _SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w(?!\w)")
@@ -80,13 +80,13 @@ def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> flo
     ):
         return 0
     foreign = all(option.abroad > 0 for option in options) or not whole.isascii()
-    price = T["space"] + 9 * foreign if spaces else _PRICES.get(gap, T["odd"])
-    price += T["std"] * (standard and (spaces or gap == "-")) + T["mask"] * (len(word) > len(whole))
+    price = 6 + 9 * foreign if spaces else _PRICES.get(gap, -2)
+    price += 3 * (standard and (spaces or gap == "-"))
     apart = affinity(*spelt[:2]) + sum(
-        chooser.chances.get(piece, option.merit + T["lead"] * max(option.lead, 0))
+        chooser.chances.get(piece, option.merit + max(option.lead, 0))
         for piece, option in zip(spelt, options, strict=True)
     )
-    return chooser.chances[word] + T["rude"] * rude - (2 if spaced else price) - apart
+    return chooser.chances[word] + 2.5 * rude - (2 if spaced else price) - apart
 
 # %% ../../nbs/defenses/tokens.ipynb #a8fba041
 _GAP, _MASKS = regex.compile(r"\h{1,2}|[^\s\w]{1,3}|_+|\p{Emoji}\ufe0f"), frozenset("-._#%&^~?")

@@ -64,12 +64,16 @@ def in_use_abroad() -> dict[str, float]:
 
 # %% ../../nbs/spelling/lexicon.ipynb #5ce115a2
 SWEARING = "fuck fucking fucked fucker shit bitch asshole damn cunt dick bastard crap bullshit"
-INSULTS = """ass idiot idiots stupid dumb moron morons loser losers fool scum ugly trash jerk suck sucks
-slut whore pussy cock hate kill die racist nazi"""
+INSULTS = """ass asses arse butt piss pissed hell idiot idiots idiotic stupid stupidity dumb moron morons
+moronic loser losers fool fools foolish scum scumbag ugly trash garbage jerk jerks suck sucks slut whore
+pussy cock penis bitches skank creep freak clown clowns buffoon imbecile retard retarded ignorant pathetic
+disgusting filthy nasty crazy insane lunatic psycho liar liars coward crook thief traitor hypocrite bigot
+pervert pig pigs rat rats hate kill killed murder shoot rape die racist nazi terrorist sex porn"""
 _SLANG = """kys kms stfu gtfo gtfoh foh stfd wtf wth tf af ffs fml mf mfs mfer mofo pos sob fu smd
 lmao lmfao rofl smh tbh ngl idk idc idgaf nsfw thot thots simp simps incel incels cuck cucks milf
 libtard libtards tard noob noobs dumbass douchebag motherfucker asshat fuckboy shithead unalive
-bruh sus yeet rizz bae stan finna periodt meh hmm hmmm shh psst brr grr aww n't a11y thicc bussin pwned smol"""
+bruh sus yeet rizz bae stan finna periodt meh hmm hmmm shh psst brr grr aww n't a11y thicc bussin pwned smol
+fr ong nvm ikr irl afk ssh"""
 
 
 @cache
