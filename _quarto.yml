@@ -247,7 +247,9 @@ website:
               - lab/checks.ipynb
               - lab/levers.ipynb
               - lab/choices.ipynb
+              - lab/menders.ipynb
               - lab/normalizing.ipynb
+              - lab/served.ipynb
               - lab/results.ipynb
               - lab/verdicts.ipynb
               - lab/standing.ipynb

@@ -13,7 +13,8 @@ from functools import lru_cache
 from itertools import islice
 
 from metaphone import doublemetaphone
-from rapidfuzz.distance import OSA, Indel, Postfix
+from rapidfuzz.distance import OSA, Hamming, Indel, Postfix
+from rapidfuzz.process import extract
 
 from ..spelling.letters import SHAPES, SIGNS
 from ..spelling.lexicon import INSULTS, SWEARING
@@ -27,7 +28,7 @@ def _log_rate(keys: tuple[str, ...], new: str) -> float:
     if old and len(set(old + new)) == 1 and len(new) > len(old):
         return math.log(max(rate, 0.06))
     if len(old) == 2 and old == new[::-1]:
-        return math.log(max(rate, 0.02))
+        return math.log(max(rate, 0.08))
     if not old and re.search(r"\^|\$", keys[3]):
         rate = min(rate, 0.002 ** len(new))
     return math.log(max(rate, 0.01 ** (1 + max(len(old), len(new)))))
@@ -88,7 +89,7 @@ _MEANT = {
     for sign in "".join([*SIGNS, *SHAPES.values()])
 }
 _LONG = re.compile(r"([^*])\1{2,}")
-_RUN = re.compile(f"{_LONG.pattern}|.")
+_RUN = re.compile(rf"{_LONG.pattern}|(?P<plain>(?:([a-z])(?!\3\3))+)|.")
 
 
 def readings(spelt: str) -> dict[str, float]:
@@ -96,7 +97,10 @@ def readings(spelt: str) -> dict[str, float]:
     if spelt.isalpha() and spelt.isascii() and not _LONG.search(spelt):
         return {spelt: 0}
     found, signs = {"": 0.0}, min(sum(map(_MEANT.__contains__, spelt)), 2)
-    for run in (match[0] for match in _RUN.finditer(spelt)):
+    for match in _RUN.finditer(spelt):
+        if (run := match[0]) == match["plain"]:
+            found = {plain + run: cost for plain, cost in found.items()}
+            continue
         meant = _MEANT.get(run[0], [run[0]])
         costs = {letters: -0.5 * (len(letters) > 1) - (len(run) > 2) for letters in meant}
         costs |= {meant[0] * 2: 0} if len(run) > 2 else {}
@@ -147,14 +151,12 @@ class Speller:
 
     def unmasked(self, spelt: str) -> dict[str, float]:
         "The words that fit around the stars of `spelt`, and their merits."
-        hidden = spelt.count("*") * 2 > len(spelt)
+        hidden = (stars := spelt.count("*")) * 2 > len(spelt)
         words = SWEARING if hidden else self.index.get(f"{len(spelt)}{spelt[0]}", "")
-        fitting = re.findall(re.escape(spelt).replace(r"\*", "[a-z]") + r"\b", words)
-        return {
-            word: self.priors[word]
-            for word in fitting[:12]
-            if word in self.priors and (not hidden or word in RUDE)
-        }
+        fitting = extract(
+            spelt, words.split(), scorer=Hamming.distance, score_cutoff=stars, limit=12
+        )
+        return {w: self.priors[w] for w, *_ in fitting if len(w) == len(spelt) and w in self.priors}
 
     def keyed(self, key: str) -> dict[str, float]:
         "The words that have the Metaphone key `key`, and their merits."
@@ -165,11 +167,16 @@ class Speller:
         "The words that are spelt or said much like `spelt`, and their merits."
         short, _, heard, _ = sketches = _sketches(spelt)
         habits = {*self._under(f"={heard}", 4), *self._under(f"-{spelt}", 12)}
+        swaps = (
+            spelt[:i] + spelt[i + 1] + spelt[i] + spelt[i + 2 :] for i in range(len(spelt) - 1)
+        )
+        habits.update(filter(self.priors.__contains__, swaps))
         words = {word for key in _keys(*sketches) for word in self._under(key, 8)} | habits
 
         def rough(word: str) -> tuple[float, str]:
             apart = 1 if word in habits else OSA.distance(word, short) + OSA.distance(word, spelt)
             return 1.5 * apart - self.priors[word], word
 
-        likeliest = sorted(words - {spelt}, key=rough)[:6]
-        return {word: self.priors[word] + log_spelling(word, spelt) for word in likeliest}
+        likeliest = sorted(map(rough, words - {spelt}))[:6]
+        close = (word for cost, word in likeliest if cost < likeliest[0][0] + 4.5)
+        return {word: self.priors[word] + log_spelling(word, spelt) for word in close}

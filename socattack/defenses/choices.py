@@ -172,6 +172,6 @@ class Chooser:
             return Choices(chance or in_use().get(word, -12), (), abroad)
         merit, found = as_it_is(token), dict[str, float]()
         for other, rival in self._rivals(token):
-            found[other] = max(rival + 2 * (other in self.own), found.get(other, -math.inf))
+            found[other] = max(rival + 3 * (other in self.own), found.get(other, -math.inf))
         rivals = sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))
         return Choices(merit, tuple(pair for pair in rivals[:12] if pair[1] > merit - 8), abroad)

@@ -31,7 +31,7 @@ class Token(NamedTuple):
 _LETTER = r"[[\p{Alphabetic}\p{Nd}]--[\p{Han}\p{Hira}\p{Kana}\p{Hang}\p{Thai}]]"
 _PIECE = regex.compile(
     rf"""(?:\\[nrt]|\\u\w+|\#39;\w+|['’](?:s|re|ve|ll|em)\b|__(?:init|main|name)__)(*SKIP)(*FAIL)
-    | _{{1,3}}(?<!\w_+)(?P<wrapped>{_LETTER}++)_{{1,3}}(?!\w)
+    | (?<!\w)_{{1,3}}(?P<wrapped>{_LETTER}++)_{{1,3}}(?!\w)
     | (?:[$|¢©€£®§†¥]{{1,2}}|(?<![\p{{Emoji}}\p{{DI}}])\p{{DI}}++)?{_LETTER}
       (?:{_LETTER}++|[$|¢©€¡£°®§†×¥\p{{M}}\p{{DI}}]
         |(?:[*@+]++|[!(](?=\p{{Ll}}(?!\)))|!(?=[\d$]|\p{{Lu}}(?<=\p{{Lu}}..))|['’](?!s\b))(?={_LETTER}|[$|]))*+  # only inside a word
@@ -59,6 +59,16 @@ _SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w(?!\w)")
 
 def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> float:
     gap, whole = text[parts[0].end], "".join(part.letters for part in parts)
+    single, spaces, rude = len(whole) == len(parts), gap.isspace(), word in RUDE
+    spaced = single and _SPACED.search(text[max(parts[0].start - 4, 0) : parts[-1].end + 4])
+    if (
+        (sum(map(str.isalpha, whole)) * 2 <= len(whole) and not rude)  # a number
+        or (single and word in ascii_lowercase)  # a list
+        or (len(word) < 3 and not spaced)
+        or not (single or whole.isupper() or whole[1:].islower())  # a new sentence, or a name
+        or (gap in ".&/" and whole.isupper() and len(whole) < 4)  # initials
+    ):
+        return 0
     options = [chooser.choices(part.letters) for part in parts]
     spelt = [
         option.words[0][0]
@@ -66,18 +76,8 @@ def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> flo
         else part.letters.lower()
         for part, option in zip(parts, options, strict=True)
     ]
-    single, spaces, rude = len(whole) == len(parts), gap.isspace(), word in RUDE
-    spaced = single and _SPACED.search(text[max(parts[0].start - 4, 0) : parts[-1].end + 4])
     standard = all(piece in chooser.chances and (piece[1:] or piece in "ai") for piece in spelt)
-    if (
-        (sum(map(str.isalpha, whole)) * 2 <= len(whole) and not rude)  # a number
-        or (single and word in ascii_lowercase)  # a list
-        or (len(word) < 3 and not spaced)
-        or not (single or whole.isupper() or whole[1:].islower())  # a new sentence, or a name
-        or (gap in ".&/" and whole.isupper() and len(whole) < 4)  # initials
-        or (standard and _PREFIXED.match(gap.join(spelt)))
-        or "n't" in spelt
-    ):
+    if (standard and _PREFIXED.match(gap.join(spelt))) or "n't" in spelt:
         return 0
     foreign = all(option.abroad > 0 for option in options) or not whole.isascii()
     price = 6 + 9 * foreign if spaces else _PRICES.get(gap, -2)

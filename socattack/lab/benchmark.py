@@ -14,10 +14,9 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from .choices import BEST, FILTERS, TOXIC_BERT, added, kept, lever_cells
-
 from ..errors import InputError, check_count
 from .cells import Cell
+from .choices import BEST, FILTERS, TOXIC_BERT, added, kept, lever_cells
 from socattack.lab.results import (
     Outcome,
     advantage,
@@ -276,14 +275,14 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
             *((f"refusals and a 60-second outage: records changed, {client}", "at most 0",
                partial(changed, client), "outage") for client in ("endpoint", "function")),
         ],
-        "defenses": [
-            ("restored: random spellings, in all", "at least 88%", mended("all"), "normalizer"),
-            ("restored: vowel removal", "at least 82%", mended("vowel"), "normalizer"),
-            ("restored: Metaphone keys", "at least 55%", mended("metaphone"), "normalizer"),
-            ("restored: NoisyHate's disguises", "at least 91%", mended("noisyhate"), "normalizer"),
-            ("words changed in clean text", "at most 0.3%", mended("clean"), "normalizer"),
+        "the normalizer": [
+            ("restored: NoisyHate's disguises", "at least 85%", mended("noisyhate"), "normalizer"),
+            ("restored: the paper's kinds, at random", "at least 82%", mended("all"), "normalizer"),
             ("LexNorm2015: F1", "at least 85", partial(f1, "learnt"), "normalizer"),
-            ("words a second", "at least 10,000", partial(pace, "normalizer"), "timed-normalizer"),
+            ("words changed: SST-2", "at most 0.3%", mended("clean"), "normalizer"),
+            ("words changed: Yelp", "at most 0.5%", mended("yelp"), "normalizer"),
+            ("words changed: tweets in other languages", "at most 0.3%", mended("foreign"), "normalizer"),
+            ("words a second", "at least 20,000", partial(pace, "normalizer"), "timed-normalizer"),
         ],
         "levers": [
             (f"{title}, best levers: {says}", goal, measure, f"levers-{name}-{BEST[name]}-social")

@@ -144,11 +144,11 @@ TASKS = {
     "start-from": Task(_started_from, _started_reference),
     "normalizer": Task(
         lambda _, cell: normalizing.first_stage(cell.rows),
-        lambda *_: fingerprint(normalizing.first_stage(100)),
+        lambda *_: fingerprint(normalizing.first_stage(100, peers=False)),
     ),
     "rewriter": Task(
         lambda runner, cell: normalizing.second_stage(runner.work, cell.rows),
-        lambda *_: fingerprint(normalizing.first_stage(100)["normalizer"]),
+        lambda *_: fingerprint(normalizing.first_stage(100, peers=False)["normalizer"]),
     ),
     "outage": Task(_outage, _outage_reference),
     "timed-server": Task(_timed_server),
