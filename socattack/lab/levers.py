@@ -94,6 +94,7 @@ def _own_words(cell: Cell, bare: Plan, work: Path) -> tuple[str, ...]:
     texts = _texts(cell, "train", "1")
     counts = Counter(text[a:b].lower() for text in texts for a, b in word_spans(text))
     words = sorted(w for w, count in counts.items() if count > 1 and re.fullmatch("[a-z]{3,}", w))
+    words = [word for word in words if not standard_normalizer().edits(word)]  # no misspellings
     return tuple(words[at] for at in np.argsort(-_scores(bare, words, work), kind="stable")[:WORDS])
 
 
