@@ -34,6 +34,8 @@ website:
         contents:
           - guides/audit.ipynb
           - guides/harden.ipynb
+          - guides/prompted.ipynb
+          - guides/guard.ipynb
           - guides/gate.ipynb
           - guides/cluster.ipynb
           - guides/extend.ipynb
@@ -123,6 +125,7 @@ website:
             contents:
               - search/bandit.ipynb
               - search/jumps.ipynb
+              - search/regrow.ipynb
               - search/levels.ipynb
           - section: Attacks
             contents:
@@ -242,6 +245,7 @@ website:
               - lab/tasks.ipynb
               - lab/timing.ipynb
               - lab/served.ipynb
+              - lab/prompting.ipynb
               - lab/reader.ipynb
               - lab/judge.ipynb
               - lab/checks.ipynb
@@ -249,7 +253,6 @@ website:
               - lab/choices.ipynb
               - lab/menders.ipynb
               - lab/normalizing.ipynb
-              - lab/served.ipynb
               - lab/results.ipynb
               - lab/verdicts.ipynb
               - lab/standing.ipynb

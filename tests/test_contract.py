@@ -6,9 +6,12 @@ To hold a new adapter to this, add a case: the model, and its owner's way to cla
 import random
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
 import numpy as np
+import peft
 import pytest
 import tokenizers
 import torch
@@ -19,6 +22,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Normalizer
+from stand_in import CLASSES, PROMPT, StandIn, review
 from toys import WEIGHTS, margin, sentiment
 
 import socattack as sa
@@ -90,6 +94,7 @@ def tokenizer(side="right", pad="[PAD]", types=False, marks=True, window=24, mas
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 OWN_SIZES = {
     "xlnet": {"d_model": 16, "n_head": 2, "d_inner": 32},
+    "t5": {"d_kv": 8, "d_ff": 32, "num_decoder_layers": 2},
     "distilbert": {"hidden_dim": 32, "max_position_embeddings": 32},
     "albert": {"embedding_size": 8, "intermediate_size": 32, "max_position_embeddings": 32},
 }
@@ -165,6 +170,75 @@ def word_model(architecture):
     return Case(victim, lambda text: victim.classes[logits(text).argmax()])
 
 
+def language(family="llama", template=None, classes=("good", "so good"), given=lambda *both: both):
+    """Its owner sums the log-probabilities of each class's tokens after the whole prompt."""
+    sizes = OWN_SIZES.get(family, {"intermediate_size": 32}) | {"max_position_embeddings": 48}
+    settings = SIZES | sizes | {"vocab_size": 30, "initializer_range": 0.5, "pad_token_id": 0}
+    settings |= {"bos_token_id": 4, "eos_token_id": 4, "decoder_start_token_id": 0}
+    config, reader = hf.AutoConfig.for_model(family, **settings), tokenizer(marks=False, window=48)
+    kind = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
+    torch.manual_seed(0)
+    model, reader.chat_template = kind.from_config(config).eval(), template
+
+    def scores(text):
+        asked = f"[CLS] a not a {text} a [SEP]" if template else f"a not a {text} a"
+        prompt, found = reader(asked)["input_ids"], []
+        for answer in reader(list(classes))["input_ids"]:
+            with torch.no_grad():
+                if config.is_encoder_decoder:
+                    logits = model(torch.tensor([prompt]), labels=torch.tensor([answer])).logits[0]
+                else:
+                    logits = model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1]
+            found.append(logits.log_softmax(-1)[range(len(answer)), answer].sum())
+        return torch.stack(found)
+
+    model.lm_head.bias = torch.nn.Parameter(torch.zeros(30))
+    gap = torch.stack([scores(text).diff() for text in TEXTS[:15]]).quantile(0.46)
+    model.lm_head.bias.data[reader.convert_tokens_to_ids(classes[1].split()[0])] -= gap
+    victim = sa.prompted(given(model, reader), "a not a {text} a", classes)
+    return Case(victim, lambda text: classes[scores(text).argmax()])
+
+
+def zero_shot(given=None, multi_label=False, **made):
+    model = network(id2label={0: "contradiction", 1: "neutral", 2: "entailment"})
+    model.config.label2id = {name: at for at, name in model.config.id2label.items()}
+    made |= {"tokenizer": tokenizer(window=32), "device": "cpu", "multi_label": multi_label}
+    pipe = hf.pipeline("zero-shot-classification", model, **made)
+    ask = partial(pipe, **{"candidate_labels": given} if given else {})
+    if not multi_label:
+        return Case(pipe, lambda text: ask(text)["labels"][0], {"classes": given} if given else {})
+    score = lambda text: dict(zip(*map(ask(text).get, ("labels", "scores")), strict=True))["dull"]  # noqa: E731
+    middle = float(np.quantile(list(map(score, TEXTS[:15])), 0.46))
+    options = {"positive": "dull", "threshold": middle}
+    return Case(pipe, lambda text: ["not dull", "dull"][score(text) >= middle], options)
+
+
+def adapter(head):
+    """A LoRA adapter with three classes. Its base has a head for two, or none."""
+    folder, reader, base = Path(mkdtemp(dir=".")).resolve(), tokenizer(), network()
+    for part in (base if head else base.base_model, reader):
+        part.save_pretrained(folder / "base")
+    model = hf.AutoModelForSequenceClassification.from_pretrained(
+        folder / "base", num_labels=3, ignore_mismatched_sizes=True
+    )
+    lora = peft.LoraConfig(task_type="SEQ_CLS", target_modules=["query"], init_lora_weights=False)
+
+    def logits(text):
+        with torch.no_grad():
+            return model(**reader(text, truncation=True, return_tensors="pt")).logits[0]
+
+    balanced(model.eval(), logits)
+    model = peft.get_peft_model(model, lora).eval()
+    model.save_pretrained(folder / "adapter")
+    return Case(str(folder / "adapter"), lambda text: f"LABEL_{int(logits(text).argmax())}")
+
+
+def endpoint(logprobs):
+    server = StandIn(logprobs=logprobs).__enter__()  # its thread ends with the tests
+    return Case(sa.prompted("toy", PROMPT, CLASSES, server.url), lambda text: review(text)[0])
+
+
+CHAT = "[CLS] {{ messages[0].content }} [SEP]"
 logistic = partial(linear_model.LogisticRegression, C=10)
 wary = partial(model_selection.FixedThresholdClassifier, threshold=0.15)
 pairwise = partial(svm.SVC, decision_function_shape="ovo", C=10)
@@ -234,6 +308,26 @@ CASES = {
     "pipeline, one logit": lambda: above("spam", 0.5, {"positive": "spam"}, config=SPAM),
     "pipeline, one raw score": lambda: above("spam", 0.2, config=SPAM, function_to_apply="none"),
     "pipeline, a replaced step": replaced_step,
+    "prompted": language,
+    "prompted, with a chat template": lambda: language(template=CHAT),
+    "prompted, with learnt positions": lambda: language("gpt2", classes=("good", "awful")),
+    "prompted, a pipeline": lambda: language(
+        given=lambda model, reader: hf.pipeline(
+            "text-generation", model, tokenizer=reader, device="cpu"
+        )
+    ),
+    "prompted, sequence to sequence": lambda: language("t5", classes=("good", "awful")),
+    "endpoint": lambda: endpoint(True),
+    "endpoint, labels alone": lambda: endpoint(False),
+    "zero-shot": lambda: zero_shot(["dull", "great", "awful"], hypothesis_template="so {}"),
+    "zero-shot, its own classes": lambda: zero_shot(
+        candidate_labels=["dull", "great"], hypothesis_template="so {}"
+    ),
+    "zero-shot, multi-label": lambda: zero_shot(
+        multi_label=True, candidate_labels=["dull", "great"], hypothesis_template="so {}"
+    ),
+    "adapter": lambda: adapter(head=True),
+    "adapter, on a base with no head": lambda: adapter(head=False),
     "regression": lambda: above("spam", -0.2, config=REGRESSION),
     "regression, at 0": lambda: above("spam", 0, config=REGRESSION),
     "regression, sigmoid": lambda: above(
@@ -306,6 +400,10 @@ REFUSED = {
     "separate scores": (lambda: built("pipeline, sigmoid").model, "--positive"),
     "softmax of one": (lambda: pipeline(SPAM, function_to_apply="softmax").model, "always 1"),
     "zero-shot": (lambda: other_pipeline("zero-shot-classification", network()), "zero-shot"),
+    "a language model with no prompt": (
+        lambda: (built("prompted").model.model, tokenizer()),
+        "--prompt",
+    ),
     "features": (lambda: other_pipeline("feature-extraction", network()), "feature-extraction"),
     "no head": (lambda: (network().base_model, tokenizer()), "not a sequence classifier"),
     "a second text": (lambda: pipeline(text_pair="a dull film").model, "text_pair"),

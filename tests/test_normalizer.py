@@ -157,7 +157,8 @@ def test_any_text_settles_and_its_spans_are_true(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "ab", "a ", "a.", "a-", "a*", "8", "a'", "gd ", "\u200b", "@", "_", "a_", "*", "!", "ѕ"]
+    "unit",
+    ["a", "ab", "a ", "a.", "a-", "a*", "8", "a'", "gd ", "\u200b", "@", "_", "a_", "*", "!", "ѕ"],
 )
 def test_time_grows_in_step_with_the_text(unit):
     def seconds(size):

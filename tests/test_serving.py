@@ -96,7 +96,9 @@ def test_a_transformer_gives_many_threads_its_own_answers(tiny_bert, separate):
 
 
 def test_the_verdict_behind_our_normalizer_gives_commands_that_try_the_other_attacks(cli):
-    Path("rude.py").write_text("score = lambda texts: [0.9 if 'stupid' in t else 0.1 for t in texts]")
+    Path("rude.py").write_text(
+        "score = lambda texts: [0.9 if 'stupid' in t else 0.1 for t in texts]"
+    )
     Path("my rows.txt").write_text("\n".join(TEXTS))
     command = "audit", "my rows.txt", "--model", "rude.py:score", "--level", "everyday"
     assert "Charmer-Fast" not in cli(*command, "--budget", 5)[1]

@@ -68,6 +68,7 @@ def _listed(model: str, examples: int) -> dict[str, Cell]:
         "timed-audits": sst2("social", 100, task="timed-audits"),
         "timed-textattack": sst2("deepwordbug", rows=8, task="timed-textattack"),
         "timed-normalizer": Cell("none/sst2", task="timed-normalizer"),
+        "timed-prompt": Cell("none/sst2", "social", 25, 20, task="timed-prompt"),
         "timed-server": Cell("filter/sst2", "social", 25, 100, task="timed-server"),
         "outage": Cell("filter/sst2", "social", 25, 200, task="outage"),
         "social-1000": fast("social", 1000),
@@ -184,7 +185,7 @@ def gain(found: Outcome) -> Estimate:
 
 
 def changed(client: str, found: Outcome) -> Estimate:
-    "How many records a troubled server changed."
+    "How many answers differ from those that they should equal."
     return _observed(found[client]["rows"] - found[client]["same"], found[client]["rows"])
 
 
@@ -268,6 +269,12 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
              lambda found: share(found["wrong"], found["runs"]), "gate"),
             ("--start-from: queries on the rows broken before, over the first audit's", "at most 0.1",
              of_parts(query_ratio, "second", "first"), "start-from"),
+        ],
+        "a prompted model": [
+            ("queries a second, over scoring each whole prompt", "at least 3", partial(speed, "shared"),
+             "timed-prompt"),
+            ("classes that differ from the plain way's, successes included", "at most 0",
+             partial(changed, "classes"), "timed-prompt"),
         ],
         "a stand-in server": [
             ("200 ms a request, --concurrency 16: rows a minute, over one at a time", "at least 12", gain,

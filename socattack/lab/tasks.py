@@ -22,7 +22,7 @@ from ..engine.driver import drive
 from ..engine.faults import describe
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
-from . import checks, normalizing, served, timing
+from . import checks, normalizing, prompting, served, timing
 from .cells import Cell, Store
 from .judge import Judge, puzzles
 from .levers import levers_reference, measure_levers
@@ -114,6 +114,10 @@ def _timed_server(runner: Runner, cell: Cell) -> dict[str, Any]:
     return found | {"machine": timing.machine()}
 
 
+def _timed_prompt(runner: Runner, cell: Cell) -> dict[str, Any]:
+    return prompting.shared_gain(settings_for(cell)) | {"machine": timing.machine()}
+
+
 def _outage(runner: Runner, cell: Cell, seconds: float = 60, **changes: Any) -> dict[str, Any]:
     settings, chance = settings_for(cell, **changes), _chance(runner, cell)
     return {one: served.through_trouble(settings, chance, one, seconds) for one in served.CLIENTS}
@@ -152,6 +156,7 @@ TASKS = {
     ),
     "outage": Task(_outage, _outage_reference),
     "timed-server": Task(_timed_server),
+    "timed-prompt": Task(_timed_prompt),
     "timed-audits": Task(_timed_audits),
     "timed-textattack": Task(_timed_textattack),
     "timed-normalizer": Task(lambda _, cell: normalizing.speeds(cell.rows)),

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from .regrow import regrow
+
 from .bandit import Arm, spelling_prior, word_prior
 from .climb import Stage, State, climb
 from .core import Steps, Task
@@ -51,7 +53,7 @@ class Frugal:
         if not at.task.graded:
             yield from random_jumps(at, arms, 7)
             if self.learning:
-                yield from probe_alone(at, arms)
+                yield from regrow(at, arms, (yield from probe_alone(at, arms)))
             yield from random_jumps(at, arms, at.left)
             return
         stuck = None

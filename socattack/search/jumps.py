@@ -7,11 +7,11 @@ __all__ = ['random_jumps', 'last_jump', 'probe_alone']
 
 # %% ../../nbs/search/jumps.ipynb #2cc7cffc
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 
 from .bandit import Arm
 from .climb import Stage, State
-from .core import Edits
+from .core import Edits, Score
 
 # %% ../../nbs/search/jumps.ipynb #ad1cf7e1
 def _jump(at: State, arms: Iterable[Arm]) -> Edits:
@@ -52,28 +52,26 @@ def last_jump(at: State, arms: Sequence[Arm]) -> Stage:
     yield from _land(at, [_jump(at, untried[: at.task.constraints.max_words])])
 
 # %% ../../nbs/search/jumps.ipynb #76840f5f
-_FAVOURITES, _ROUNDS = 2, 6
-
-
-def probe_alone(at: State, arms: Sequence[Arm]) -> Stage:
-    "Learn from their own labels which words to respell, and how."
+def probe_alone(at: State, arms: Sequence[Arm]) -> Generator[list[Edits], list[Score], list[Arm]]:
+    "Learn from their own labels which words to respell, and how. Returns those that hold the label."
     spare = 0.3 * (at.left + len(at.asked))
     if not at.going or len(arms) < 2 or at.left - len(arms) < spare:
-        return
+        return []
     scores, holding = (yield from at.ask([at.task.alone(arm.word.text) for arm in arms])), []
     for arm, score in zip(arms, scores, strict=True):
         if score.flipped:
             arm.prior /= 5
         else:
             holding.append(arm)
-    for _ in range(_ROUNDS):
-        yield from random_jumps(at, arms, 2)
+    for _ in range(2):
+        yield from random_jumps(at, arms, 1)
         if not at.going:
-            return
-        wanting = [arm for arm in holding if len(arm.favourites) < _FAVOURITES]
+            break
+        wanting = [arm for arm in holding if not arm.favourites]
         affordable = wanting[: max(int(at.left - spare), 0)]
         trials = [(arm, edit) for arm in affordable if (edit := arm.spelling())]
         scores = yield from at.ask([at.task.alone(edit.replacement) for _, edit in trials])
         for (arm, edit), score in zip(trials, scores, strict=True):
             if score.flipped:
                 arm.favourites.append(edit)
+    return holding
