@@ -14,8 +14,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from .menders import Mender, released, symspell
-
 from ..attacks.respelling import respellings, respelt
 from ..constraints import Constraints
 from ..data.files import read_json_lines
@@ -23,6 +21,7 @@ from ..data.named import data_folder
 from ..data.source import open_data
 from ..defenses.normalizer import Normalizer
 from ..errors import InputError
+from .menders import Mender, released, symspell
 from ..text import Edit, apply_edits, derive_seed, reversed_edits, word_spans
 from ..training.rewriter import train_rewriter
 

@@ -23,8 +23,8 @@ SMALL_MODEL, CLASSES = "HuggingFaceTB/SmolLM2-135M-Instruct", ["negative", "posi
 
 
 def long_prompt() -> str:
-    "A question, fourteen worked examples, and the gap."
-    shown = (f"Review: {row['text']}\nAnswer: {row['label']}\n\n" for row in sample_rows()[:14])
+    "A question, sixteen worked examples, and the gap."
+    shown = (f"Review: {row['text']}\nAnswer: {row['label']}\n\n" for row in sample_rows()[:16])
     question = "Is each review positive or negative? Answer with one word, in lower case.\n\n"
     return f"{question}{''.join(shown)}Review: {{text}}\nAnswer:"
 

@@ -73,7 +73,7 @@ _SLANG = """kys kms stfu gtfo gtfoh foh stfd wtf wth tf af ffs fml mf mfs mfer m
 lmao lmfao rofl smh tbh ngl idk idc idgaf nsfw thot thots simp simps incel incels cuck cucks milf
 libtard libtards tard noob noobs dumbass douchebag motherfucker asshat fuckboy shithead unalive
 bruh sus yeet rizz bae stan finna periodt meh hmm hmmm shh psst brr grr aww n't a11y thicc bussin pwned smol
-fr ong nvm ikr irl afk ssh"""
+fr ong nvm ikr irl afk ssh k8s"""
 
 
 @cache
