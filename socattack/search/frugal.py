@@ -10,12 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from .regrow import regrow
-
 from .bandit import Arm, spelling_prior, word_prior
 from .climb import Stage, State, climb
 from .core import Steps, Task
 from .jumps import last_jump, probe_alone, random_jumps
+from .regrow import regrow
 from ..text import Edit
 
 # %% ../../nbs/search/frugal.ipynb #c8
