@@ -12,9 +12,11 @@ import timeit
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 # %% ../../nbs/victims/devices.ipynb #0b8ffd01
@@ -31,8 +33,11 @@ def scoring(model: torch.nn.Module) -> Iterator[None]:
     training = [module for module in model.modules() if module.training]
     for module in training:
         module.training = False
+    # cuDNN plans its attention afresh for each shape of batch, and ours seldom repeat.
+    unplanned = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    on_cuda = any(weight.is_cuda for weight in islice(model.parameters(), 1))
     try:
-        with torch.no_grad():
+        with torch.no_grad(), sdpa_kernel(unplanned) if on_cuda else nullcontext():
             yield
     finally:
         for module in training:
