@@ -1250,6 +1250,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'socattack.lab.served': { 'socattack.lab.served.Server': ('lab/served.html#server', 'socattack/lab/served.py'),
                                       'socattack.lab.served.Server.__init__': ( 'lab/served.html#server.__init__',
                                                                                 'socattack/lab/served.py'),
+                                      'socattack.lab.served.Server.handle_error': ( 'lab/served.html#server.handle_error',
+                                                                                    'socattack/lab/served.py'),
                                       'socattack.lab.served.Server.next_fate': ( 'lab/served.html#server.next_fate',
                                                                                  'socattack/lab/served.py'),
                                       'socattack.lab.served.Server.running': ('lab/served.html#server.running', 'socattack/lab/served.py'),

@@ -44,12 +44,12 @@ _MAY_BE_PROTECTED = regex.compile(r"[@#<&]|[.:]\S")
 
 def pieces(text: str) -> list[Token]:
     "The pieces of `text` that are not protected."
-    found = [Token(*m.span(), folded(m["wrapped"] or m[0])) for m in _PIECE.finditer(text)]
+    found = [Token(m.start(), m.end(), folded(m["wrapped"] or m[0])) for m in _PIECE.finditer(text)]
     if not _MAY_BE_PROTECTED.search(text):
         return found
     protected = {at for start, end in protected_spans(text) for at in range(start, end)}
     found = [token for token in found if protected.isdisjoint(range(token.start, token.end))]
-    mentions = (Token(*m.span(), m[0]) for m in regex.finditer(r"(?<!\S)@\w+", text))
+    mentions = (Token(m.start(), m.end(), m[0]) for m in regex.finditer(r"(?<!\S)@\w+", text))
     return sorted(found + [one for one in mentions if f"a{one.letters[1:]}".lower() in RUDE])
 
 # %% ../../nbs/defenses/tokens.ipynb #2d985b48

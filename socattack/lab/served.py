@@ -9,6 +9,7 @@ __all__ = ['CLASSES', 'CONCURRENCY', 'Chance', 'CLIENTS', 'Server', 'audited', '
 import json
 import math
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -79,6 +80,10 @@ class Server(ThreadingHTTPServer):
         self.chance, self.delay, self.refusals, self.outage = chance, delay, refusals, outage
         self.fates, self._lock, self._luck = Counter[str](), threading.Lock(), random.Random(0)
         self._up_at: float | None = None
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # a client may hang up at any time
+            super().handle_error(request, client_address)
 
     def next_fate(self) -> str:
         with self._lock:
