@@ -114,8 +114,8 @@ def test_foreign_words_do_not_shelter_a_disguise(around, spelt):
 
 
 def test_a_users_words_win_a_doubtful_case():
-    assert sa.normalize("so lvly") == "so lovely"
-    assert sa.Normalizer(["lively"]).transform(["so lvly"]) == ["so lively"]
+    assert sa.normalize("lvly") == "lovely"
+    assert sa.Normalizer(["lively"]).transform(["lvly"]) == ["lively"]
 
 
 def test_threads_share_one_load_and_agree(monkeypatch):

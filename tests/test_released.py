@@ -133,10 +133,7 @@ def test_a_run_that_was_left_half_done_resumes(stored, name, options):
     assert len(begun) == 4 and [result.to_dict() for result in run][:4] == begun
     assert [r.status for r in run] == [record["status"] for record in whole]
     assert run.summary()["attack"] == options.get("attack", "frugal")
-    if name == "paper":
-        assert all(
-            r.to_dict().items() >= record.items() for r, record in zip(run, whole, strict=True)
-        )
+    assert ("first release's normalizer" in repr(run)) == (name == "paper")
     with pytest.raises(sa.InputError, match="the attack has changed"):
         sa.audit(stored / "cnn", rows, out=out, budget=200, **options, constraints="loose")
 

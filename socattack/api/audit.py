@@ -172,15 +172,20 @@ def _resuming(ready: Plan, out: Path) -> Plan:
     "`ready`, as it goes on with the run in `out`."
     if (stored := read_header(out)).get("attacked", "all") == "all":
         ready = ready.attacking_all()
-    if not _spot_checks(ready):
-        return ready
-    check_resumable(out, stored, ready.header)
-    check_still_hold(ready.engine, read_records(out), out)
-    reused = (
-        "The gates rest on rows that were stored before, of which only a few were checked again. "
-        "If anything that the model calls has changed, use another --out."
-    )
-    return replace(ready, header=ready.header | {"warnings": [*ready.header["warnings"], reused]})
+    said = list(ready.header["warnings"])
+    if ready.header["other_attacks"] and "other_attacks" not in stored:
+        said.append(
+            "This run was begun behind the first release's normalizer, and its stored rows say "
+            "nothing of the present one. To measure that, use another --out."
+        )
+    if _spot_checks(ready):
+        check_resumable(out, stored, ready.header)
+        check_still_hold(ready.engine, read_records(out), out)
+        said.append(
+            "The gates rest on rows that were stored before, of which only a few were checked again. "
+            "If anything that the model calls has changed, use another --out."
+        )
+    return replace(ready, header=ready.header | {"warnings": said})
 
 # %% ../../nbs/api/audit.ipynb #35d9b24b
 def carry_out(
