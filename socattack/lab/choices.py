@@ -41,9 +41,9 @@ def _small(choice: str, attack: str) -> dict[str, Any]:
 
 
 def _large(choice: str, attack: str, model: str) -> dict[str, Any] | None:
-    if choice in ("consistency", "words", "untrained"):
+    if choice in ("consistency", "words"):
         return None
-    if attack != "social" and choice != BEST["toxic-bert"]:
+    if attack != "social" and choice not in ("normalizer", "untrained", "all"):
         return None
     rows = {"social": 40, "deepwordbug": 30, "charmer-fast": 10}[attack]
     training = {"method": "one-sided", "limit": 800, "epochs": 2}
@@ -52,7 +52,7 @@ def _large(choice: str, attack: str, model: str) -> dict[str, Any] | None:
         model, options["positive"] = TOXIC_BERT, "toxic"
     return {
         "victim": "transformer/tweeteval_offensive", "recipe": {"published": model}, "options": options,
-        "rows": None if (choice, attack) == (BEST["toxic-bert"], "social") else rows,
+        "rows": None if attack == "social" and choice in ("untrained", "all") else rows,
     }  # fmt: skip
 
 
