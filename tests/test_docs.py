@@ -37,8 +37,8 @@ def test_the_readme_repeats_the_stored_figures():
     if rows[0][2] == "not run":
         pytest.skip("social has no record yet")
     wanted = [
-        f"| {won.value:.1%} | {queries.value:.0f} | {read.value:.1%} of {read.n:,} |"
-        for _, _, won, queries, _, read, _ in rows
+        f"| {won.value:.1%} | {queries.value:.0f} | {words.value:.1f} | {read.value:.1%} of {read.n:,} |"
+        for _, _, won, queries, words, read, _ in rows
     ]
     for name in ("social-bare-evasive", "social-normalized-evasive"):
         won = bench.results.figure(success, bench.cells[name])
@@ -57,6 +57,16 @@ def test_every_picture_has_alt_text():
         and any("image/" in kind for out in cell.get("outputs", []) for kind in out.get("data", {}))
     ]
     assert bare == []
+
+
+def test_every_picture_is_stored():
+    empty = [
+        name
+        for name in NOTEBOOKS
+        for cell in nbformat.read(ROOT / "nbs" / name, 4).cells
+        if "#| fig-alt:" in cell.source and not cell.outputs
+    ]
+    assert empty == []
 
 
 def test_the_link_check_finds_what_is_broken(tmp_path):

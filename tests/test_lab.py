@@ -80,7 +80,7 @@ def test_without_its_victim_a_record_gets_the_reference_check_and_nothing_is_tra
     shutil.rmtree(runner.work / "models")
     tasks.recheck([CELL], store, runner)
     assert store.state(CELL) == ("done", "reference") and not (runner.work / "models").exists()
-    assert "reference check alone" in Results(store).notes([CELL])[0]
+    assert "small test model alone" in Results(store).notes([CELL])[0]
 
 
 def test_a_record_that_allows_neither_check_stays_unchecked(older):

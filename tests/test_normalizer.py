@@ -20,6 +20,7 @@ import socattack as sa
 from socattack.defenses import channel, normalizer
 from socattack.defenses.choices import Chooser
 from socattack.lab.menders import released
+from socattack.report.wording import alarms
 from socattack.text import apply_edits
 
 RESTORED = {
@@ -268,3 +269,13 @@ def test_the_fast_copy_stands_behind_the_normalizer(tiny_bert):
     run = sa.audit(tiny_bert, ROWS, defense="normalize", precision="fast", budget=20)
     assert json.loads((run.path / "run.json").read_text())["precision"] == "fast"
     assert not run.summary()["errors"]
+
+
+def test_everyday_spellings_alone_flatter_the_normalizer():
+    def flattered(**options):
+        run = sa.audit(sentiment, ROWS, budget=5, **options)
+        return any("flatter this model" in alarm for alarm in alarms(run.summary()))
+
+    with pytest.warns(UserWarning, match="without --level"):
+        assert flattered(level="everyday", defense="normalize")
+    assert not flattered(level="everyday") and not flattered(defense="normalize")

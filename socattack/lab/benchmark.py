@@ -263,9 +263,9 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
             ("false successes, fast and exact", "at most 0", _false, timed),
         ],
         "less work": [
-            ("a gate at 50% on a model that is 90% broken: most rows in a simulated run", "at most 40",
+            ("--stop-when-decided: the most rows needed to fail a simulated model that is 90% broken", "at most 40",
              lambda found: _observed(found["most rows"], found["runs"]), "gate"),
-            ("the same gate at its limit: simulated runs that are wrong", "under 5%",
+            ("--stop-when-decided: wrong verdicts on a simulated model that is right at the limit", "under 5%",
              lambda found: share(found["wrong"], found["runs"]), "gate"),
             ("--start-from: queries on the rows broken before, over the first audit's", "at most 0.1",
              of_parts(query_ratio, "second", "first"), "start-from"),

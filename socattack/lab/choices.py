@@ -26,7 +26,7 @@ CHOICES = {  # the levers that each pulls, and a reader's name for it
     "words": (["words"], "normalizer with the model's words"),
     "consistency": (["training"], "consistency training"),
     "training": (["training"], "one-sided training"),
-    "untrained": (["words", "threshold"], "model's words and threshold"),
+    "untrained": (["words", "threshold"], "normalizer with the model's words, and threshold"),
     "retrained": (["training", "threshold"], "one-sided training and threshold"),
     "all": (["words", "training", "threshold"], "all three"),
 }
@@ -87,9 +87,11 @@ def added(which: str, found: Outcome) -> Estimate:
 
 
 def _worst(what: str, attacks: list[str], *found: Outcome) -> Estimate | str:
+    if len(found) == 1:  # one attack's figure would look better than the worst of several
+        return "only one attack was run" * (what == "kept")
     at = min(range(len(found)), key=lambda at: kept(found[at]).value)
     if what == "attack":
-        return STRANGERS[attacks[at]] + " (the only one run)" * (len(found) == 1)
+        return STRANGERS[attacks[at]]
     read = found[at]["edited"]
     return kept(found[at]) if what == "kept" else share(read["restored"], read["words"])
 

@@ -69,6 +69,7 @@ class _Checks:
             for rival in rivals:
                 ours, theirs = self.profile.cell(victim, attack), self.profile.cell(victim, rival)
                 words = f"the {what} of {ours.attack} minus that of {theirs.attack}, in points,"
+                words += " on the rows that both broke," * (measure is _fewer_words)
                 checks.append(self.one(measure, words, goal, ours, theirs, named=named))
         return checks
 

@@ -29,6 +29,9 @@ class Setup:
     rows: int
     budget: int
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    examples: int | None = None  # in place of the profile's
+    options: Mapping[str, Any] = field(default_factory=dict)  # other arguments of `audit`
+    skipped: tuple[str, ...] = ()
 
     @property
     def allowance(self) -> str:
@@ -51,20 +54,19 @@ class Profile:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Profile":
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
-        }
-        values["victims"] = {name: Setup(**setup) for name, setup in stored["victims"].items()}
-        return cls(**values)
+        def fields(of: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: tuple(v) if isinstance(v, list) else v for name, v in of.items()}
+
+        victims = {name: Setup(**fields(setup)) for name, setup in stored["victims"].items()}
+        return cls(**fields({**stored, "victims": victims}))
 
     def cell(self, victim: str, attack: str = "paper", defense: str | None = None) -> Cell:
         "A cell of this profile. Asked for a baseline that it has a stand-in for, it gives that."
         attack = lite if (lite := f"{attack}-lite") in self.attacks else attack
         setup = self.victims.get(victim, Setup(0, 0))
-        examples = self.examples if defense == "training" else None
-        return Cell(
-            victim, attack, setup.budget, setup.rows, self.seed, setup.recipe, defense, examples
-        )
+        examples = (setup.examples or self.examples) if defense == "training" else None
+        sizes = setup.budget, 0 if attack in setup.skipped else setup.rows, self.seed
+        return Cell(victim, attack, *sizes, setup.recipe, defense, examples, options=setup.options)
 
     def cells(
         self, victims: Iterable[str], attacks: Iterable[str], defense: str | None = None
@@ -90,17 +92,20 @@ def _cpu() -> Profile:
     def subset(limit: int, max_length: int) -> dict[str, Any]:
         return {"limit": limit, "max_length": max_length, "epochs": 1, "batch_size": 16}
 
+    attacks = ("paper", "textfooler-lite", "textbugger-lite", "deepwordbug", "pruthi", "frugal")
     short, long = Setup(200, 1000), Setup(100, 2000)
     words = {"mr": short, "ag_news": short, "imdb": long, "yelp_polarity": long}
+    slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=attacks[1:])
     encoders = {
         "mr": Setup(100, 1000, subset(4000, 96)),
         "ag_news": Setup(100, 200, subset(2000, 128)),
-        "imdb": Setup(0, 1000, subset(1000, 256)),
-        "yelp_polarity": Setup(0, 1000, subset(1000, 256)),
+        "imdb": slow,
+        "yelp_polarity": slow,
     }
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
-    attacks = ("paper", "textfooler-lite", "textbugger-lite", "deepwordbug", "pruthi", "frugal")
-    return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr"))
+    victims["bert/mr"] = replace(victims["bert/mr"], examples=500)
+    victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=attacks[1:])
+    return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr", "bert/mr"))
 
 
 def _paper() -> Profile:
@@ -173,6 +178,8 @@ def resized(profile: Profile, given: Mapping[str, Any]) -> Profile:
     "`profile`, with the sizes that are `given`."
     given = {name: value for name, value in given.items() if value is not None}
     sizes: dict[str, Any] = {n: whole_number(n, given[n]) for n in ("rows", "budget") if n in given}
+    sizes |= {"skipped": ()} if "rows" in given else {}
+    sizes |= {"examples": None} if "examples" in given else {}
     changes: dict[str, Any] = {
         "victims": {k: replace(v, **sizes) for k, v in profile.victims.items()}
     }

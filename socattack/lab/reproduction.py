@@ -53,6 +53,8 @@ def _victim_notes(profile: Profile, cells: list[Cell], results: Results) -> list
     for cell, _, found in results.stored(cell for cell in cells if cell.task == "audit"):
         model = found["model"]
         facts = [model.get("published") or f"trained on {model['training_rows']:,} rows"]
+        if tokens := cell.recipe.get("max_length"):
+            facts.append(f"reads {tokens} tokens of a text")
         if test := model.get("test"):
             facts.append(f"{test['accuracy']:.1%} right on {test['rows']:,} test rows")
         facts.append(f"{profile.victims[cell.victim].allowance} for each row")

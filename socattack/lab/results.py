@@ -115,8 +115,7 @@ def of_parts(measure: Measure, *names: str) -> Measure:
 _STATES = {
     ("done", "code"): "made by today's code",
     ("done", "rows"): "made by older code, and matching today's on a few of their own rows",
-    ("done", "reference"): "made by older code, and matching today's on the reference check alone, "
-    "which cannot see a change in how victims are trained, loaded or quantized",
+    ("done", "reference"): "made by older code, and matching today's on a small test model alone",
 }
 
 

@@ -11,13 +11,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .results import Results
-from .verdicts import FAILS, HOLDS, NOT_RUN, OPEN, Check, Claim, Verdict, answer
+from socattack.lab.verdicts import (
+    FAILS,
+    HOLDS,
+    NOT_RUN,
+    OPEN,
+    Check,
+    Claim,
+    Verdict,
+    answer,
+    bounds,
+)  # fmt: skip
 from ..report.estimates import Estimate
 
 # %% ../../nbs/lab/standing.ipynb #e3927d54
 FOR, AGAINST, LEVEL = "open, leaning for", "open, leaning against", "open, no leaning"
 GROUPS = (HOLDS, FAILS, FOR, AGAINST, LEVEL, NOT_RUN)
-_COUNTED = {HOLDS: "passed", FAILS: "failed", OPEN: "undecided", NOT_RUN: "not run"}
+_BUDGET = "left open by the budget"
+_COUNTED = {HOLDS: "passed", FAILS: "failed", OPEN: "too close to call"}
+_COUNTED |= {_BUDGET: _BUDGET, NOT_RUN: NOT_RUN}
+_SHOWN = {HOLDS: "The narrowest", FAILS: "The worst", AGAINST: "The worst"}
 _DOUBTS = {
     "a stand-in": "it rests on a stand-in",
     "the budget decides it": "more queries might change the answer",
@@ -33,7 +46,8 @@ def _as_measured(check: Check, results: Results, unlimited: bool) -> Verdict:
     figure = results.figure(check.measure, *check.cells)
     unbounded = results.figure(check.measure, *check.cells, generous=unlimited)
     found = answer(figure, check.goal)
-    return Verdict(found if found == answer(unbounded, check.goal) else OPEN, "", check, figure)
+    settled = found in (OPEN, answer(unbounded, check.goal))
+    return Verdict(found if settled else _BUDGET, "", check, figure)
 
 
 class Standing(NamedTuple):
@@ -52,7 +66,7 @@ def standing(claim: Claim, results: Results) -> Standing:
     checks = [_as_measured(check, results, claim.unlimited) for check in claim.checks]
     counts, group = Counter(one.answer for one in checks), verdict.answer
     if group == OPEN:
-        mostly = counts[HOLDS] > counts[OPEN]
+        mostly = counts[HOLDS] > counts[OPEN] + counts[_BUDGET]
         group = AGAINST if counts[FAILS] else FOR if mostly else LEVEL
     if group == AGAINST:  # show a check that fails, and the doubt about that one
         worst = min((one for one in checks if one.answer == FAILS), key=Verdict.margin)
@@ -61,10 +75,13 @@ def standing(claim: Claim, results: Results) -> Standing:
     if len(checks) > 1:
         tally = ", ".join(f"{counts[one]} {word}" for one, word in _COUNTED.items() if counts[one])
         said.append(f"It has {len(checks)} checks: {tally}.")
-    said.append(f"{'The weakest is' if len(checks) > 1 else 'We check'} {check.what}.")
+    shown = f"{_SHOWN.get(group, 'One of them')} is" if len(checks) > 1 else "We check"
+    said.append(f"{shown} {check.what}.")
     if isinstance(figure := verdict.figure, Estimate):
         figure = replace(figure, caveat="")  # the last sentence gives it
     said.append(f"We find {figure}, and the claim needs it to be {check.goal}.")
+    if " to " in check.goal and isinstance(figure, Estimate) and figure.low > bounds(check.goal)[1]:
+        said.append("Ours is higher than the paper's, and not lower.")
     if verdict.why:
         *first, last = (_DOUBTS.get(one, one) for one in verdict.why.partition(";")[0].split(", "))
         doubts = f"{', '.join(first)}, and {last}" if first else last

@@ -181,8 +181,11 @@ def _defense(title: str, index: str, cells: Mapping[str, Cell], results: Results
 
 
 def _adversarial_training(profile: Profile, cells: Cells, results: Results) -> Table:
-    title = f"Table 7. The paper's attack after training on {profile.examples:,} attacked rows"
-    return _defense(title, "victim", {victim_title(cell.victim): cell for cell in cells}, results)
+    title = "Table 7. The paper's attack after adversarial training"
+    table = _defense(title, "victim", {victim_title(cell.victim): cell for cell in cells}, results)
+    sizes = "; ".join(f"{victim_title(cell.victim)}, {cell.examples:,}" for cell in cells)
+    note = f"Training rows that were attacked and then trained on: {sizes}. The paper used 3,000."
+    return replace(table, notes=[*table.notes, note])
 
 
 def _normalization(profile: Profile, cells: Cells, results: Results) -> Table:

@@ -43,7 +43,7 @@ def _levels(summary: Summary) -> Table:
     levels, positive = summary["levels"], summary["positive"]
     broken = {"Everyday": levels["everyday"]}
     notes = [
-        "Everyday spellings are what honest users write in a hurry. Train on them, or normalize them."
+        "Everyday spellings are what honest users write in a hurry. Try the normalizer on them first."
     ]
     if levels["highest"] == "evasive":
         broken["Everyday or evasive"] = levels["everyday"] + levels["evasive"]

@@ -74,14 +74,9 @@ def verdict(summary: Summary) -> str:
         sentences.append(f"Accuracy falls from {before} to {after}.")
     if (levels := summary.get("levels")) and levels["everyday"] + levels["evasive"]:
         broken = "the positive rows broken" if positive else "the rows broken"
-        sentences.append(
-            f"Of {broken}, {levels['everyday']:,} fell to everyday spellings"
-            + (
-                f" and {levels['evasive']:,} took evasive ones."
-                if levels["highest"] == "evasive"
-                else "."
-            )
-        )
+        rest = f" and {levels['evasive']:,} took" if levels["evasive"] else ", and none needed"
+        rest = f"{rest} evasive ones" * (levels["highest"] == "evasive")
+        sentences.append(f"Of {broken}, {levels['everyday']:,} fell to everyday spellings{rest}.")
     if summary["errors"]:
         sentences.append(f"That leaves out {_rows(summary['errors'])} that could not be measured.")
     return " ".join([*sentences, *untried_attacks(summary)])
@@ -125,6 +120,11 @@ def alarms(summary: Summary) -> list[str]:
             f"Clean accuracy is {percent(summary['clean_accuracy'])}, which is below chance. If the "
             f"labels are matched to the wrong classes, pass {summary['label_map'] or '--label-map'}"
         )
+    if summary.get("other_attacks") and (summary.get("levels") or {}).get("highest") == "everyday":
+        found.append(
+            "--level everyday keeps to the spellings that our defenses know best, so the figures "
+            "flatter this model. Audit it without --level too."
+        )
     if summary["unsteady_model"]:
         found.append(
             "The model gave different answers to the same text. A success may then be luck, and so "
@@ -134,7 +134,8 @@ def alarms(summary: Summary) -> list[str]:
         found.append(
             f"On {_rows(summary['unreadable'])} the model gave an answer that is none of its classes: "
             f"{_counted(summary['unreadable_answers'])}. That is never a success, and no evidence "
-            "for a gate. If such an answer is a class, list all the classes with --classes."
+            "for a gate. Where the attack caused it, the rates count the row as having held. If such "
+            "an answer is a class, list all the classes with --classes."
         )
     if summary["new_answers"]:
         found.append(
