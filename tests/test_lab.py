@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from socattack.lab import tasks
 from socattack.lab.benchmark import benchmark_cells
 from socattack.lab.cells import Cell, Store, code_digest
 from socattack.lab.claims import paper_claims
-from socattack.lab.profiles import OUTPUTS, PROFILES, cells_for
+from socattack.lab.profiles import OUTPUTS, PROFILES, Profile, Setup, cells_for, resized
 from socattack.lab.reproduction import Reproduction
 from socattack.lab.results import Outcome, Results, accuracy_lost, success
 from socattack.lab.runner import Runner, same_rows
@@ -245,3 +245,16 @@ def test_the_committed_tables_agree_on_each_undefended_victim():
         assert found.part("undefended").rows.equals(results.read(cell.undefended)[2].rows), (
             cell.name
         )
+
+
+def test_a_victim_has_sizes_of_its_own_until_a_parameter_overrides_them():
+    slow = Setup(30, 100, examples=5, skipped=("pruthi",))
+    profile = replace(CPU, victims={"bert/mr": slow, "cnn/mr": Setup(40, 100)})
+
+    def sizes(profile):
+        rows = [cell.rows for cell in profile.cells(profile.victims, ["paper", "pruthi"])]
+        return rows, [cell.examples for cell in cells_for(profile, "table7")]
+
+    assert sizes(profile) == ([30, 0, 40, 40], [5, 3000])
+    assert sizes(resized(profile, {"rows": 7, "examples": 9})) == ([7] * 4, [9, 9])
+    assert Profile.from_dict(json.loads(json.dumps(asdict(profile)))) == profile
