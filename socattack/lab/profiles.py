@@ -104,7 +104,8 @@ def _cpu() -> Profile:
     }
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
     victims["bert/mr"] = replace(victims["bert/mr"], examples=500)
-    victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=attacks[1:])
+    skipped = tuple(attack for attack in attacks if attack not in ("paper", "deepwordbug"))
+    victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=skipped)
     return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr", "bert/mr"))
 
 
