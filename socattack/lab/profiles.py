@@ -95,7 +95,8 @@ def _cpu() -> Profile:
     attacks = ("paper", "textfooler-lite", "textbugger-lite", "deepwordbug", "pruthi", "frugal")
     short, long = Setup(200, 1000), Setup(100, 2000)
     words = {"mr": short, "ag_news": short, "imdb": long, "yelp_polarity": long}
-    slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=attacks[1:])
+    skipped = tuple(attack for attack in attacks if attack not in ("paper", "deepwordbug"))
+    slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=skipped)
     encoders = {
         "mr": Setup(100, 1000, subset(4000, 96)),
         "ag_news": Setup(100, 200, subset(2000, 128)),
@@ -104,7 +105,6 @@ def _cpu() -> Profile:
     }
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
     victims["bert/mr"] = replace(victims["bert/mr"], examples=500)
-    skipped = tuple(attack for attack in attacks if attack not in ("paper", "deepwordbug"))
     victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=skipped)
     return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr", "bert/mr"))
 
