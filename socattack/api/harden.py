@@ -117,7 +117,7 @@ def _again(arguments: Mapping[str, Any], settings: Settings) -> str:
     }  # fmt: skip
     return repeat(harden, {**arguments, **written})
 
-
+# %% ../../nbs/api/harden.ipynb #ef0cb1c9
 def _carry_out(job: Retraining, how: Mapping[str, Any], command: str) -> Hardening:
     division, out, before = job.division, job.out, audit_given(job)
     checkpoint = Checkpoint(out / "checkpoint.safetensors", dict(how))

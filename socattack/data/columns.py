@@ -27,7 +27,7 @@ claim+evidence prompt+response prompt+completion instruction+input"""
 def _fold(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
-
+# %% ../../nbs/data/columns.ipynb #dff7cedb
 @dataclass(frozen=True)
 class Columns:
     "The columns that the user named, if any."

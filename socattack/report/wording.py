@@ -43,7 +43,7 @@ def untried_attacks(summary: Summary) -> list[str]:
         f"To try the others: {' ; '.join(commands)}",
     ]
 
-
+# %% ../../nbs/report/wording.ipynb #d5465a94
 def verdict(summary: Summary) -> str:
     "What the run found, in plain sentences."
     sentences, won, targeted = [], summary["successes"], summary.get("targeted", False)
@@ -111,7 +111,7 @@ def _counted(answers: Mapping[str, int]) -> str:
     shown = [f"“{shortened(answer)}” ({count:,})" for answer, count in answers.items()]
     return ", ".join(shown[:20]) + f" and {len(shown) - 20:,} more" * (len(shown) > 20)
 
-
+# %% ../../nbs/report/wording.ipynb #2f0f1d87
 def alarms(summary: Summary) -> list[str]:
     "Signs that the run did not measure what its user meant it to."
     found = [*filter(None, [swap_warning(summary), _cap_warning(summary)]), *summary["warnings"]]

@@ -60,7 +60,7 @@ def _learner(
             f"{error} The architectures are: {known}, or an encoder's hub name or folder."
         ) from error
 
-
+# %% ../../nbs/training/train.ipynb #545ebf11
 def _card(learner: Learner, data: TrainingData, checkpoint: Checkpoint) -> dict[str, Any]:
     scores = {"validation": {"accuracy": max(checkpoint.accuracies), "rows": len(data.validation)}}
     if data.test:

@@ -84,7 +84,7 @@ def _located(name: str) -> str:
         raise ModelError(f"Cannot find the model {name!r}: there is no such file or folder.")
     return PAPER_VICTIMS.get(name.lower(), name)
 
-
+# %% ../../nbs/victims/load.ipynb #486af066
 @dataclass(frozen=True)
 class ModelSpec:
     "A model as the user gave it."
@@ -200,7 +200,7 @@ class ModelSpec:
         except Exception as error:
             raise ModelError(f"Cannot load {path}: {type(error).__name__}: {error}") from error
 
-
+# %% ../../nbs/victims/load.ipynb #8f3dc793
 def file_digest(spec: object) -> str | None:
     "A digest of the file in `file.py:name`, if `spec` is that."
     reference = split_reference(spec)
