@@ -94,7 +94,7 @@ def _cpu() -> Profile:
 
     attacks = ("paper", "textfooler-lite", "textbugger-lite", "deepwordbug", "pruthi", "frugal")
     short, long = Setup(200, 1000), Setup(100, 2000)
-    words = {"mr": short, "ag_news": short, "imdb": long, "yelp_polarity": long}
+    words = {"mr": short, "ag_news": short, "imdb": replace(long, rows=200), "yelp_polarity": long}
     skipped = tuple(attack for attack in attacks if attack not in ("paper", "deepwordbug"))
     slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=skipped)
     encoders = {
