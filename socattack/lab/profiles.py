@@ -99,7 +99,7 @@ def _cpu() -> Profile:
     slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=skipped)
     encoders = {
         "mr": Setup(100, 1000, subset(4000, 96)),
-        "ag_news": Setup(100, 200, subset(2000, 128)),
+        "ag_news": Setup(100, 200, subset(2000, 128), skipped=("frugal",)),
         "imdb": slow,
         "yelp_polarity": slow,
     }
