@@ -247,6 +247,12 @@ def test_the_committed_tables_agree_on_each_undefended_victim():
         )
 
 
+def test_the_committed_attacks_on_a_victim_met_the_same_weights_and_none_is_stale():
+    results, cells = Results(Store(RESULTS / "paper")), cells_for(CPU, *OUTPUTS)
+    assert results.mixed(cell for cell in cells if not cell.own_sentences) == []
+    assert [cell.name for cell in cells if results.read(cell)[0] == "stale"] == []
+
+
 def test_a_victim_has_sizes_of_its_own_until_a_parameter_overrides_them():
     slow = Setup(30, 100, examples=5, skipped=("pruthi",))
     profile = replace(CPU, victims={"bert/mr": slow, "cnn/mr": Setup(40, 100)})
