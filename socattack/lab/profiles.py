@@ -105,7 +105,8 @@ def _cpu() -> Profile:
     }
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
     victims["bert/mr"] = replace(victims["bert/mr"], examples=500)
-    victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=skipped)
+    victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=("pruthi",))
+    victims["bert/yelp_polarity"] = replace(slow, skipped=())
     return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr", "bert/mr"))
 
 
