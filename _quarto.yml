@@ -201,8 +201,6 @@ website:
               - report/estimates.ipynb
               - report/table.ipynb
               - report/charts.ipynb
-              - report/sketches.ipynb
-              - report/example.ipynb
               - report/wording.ipynb
               - report/scope.ipynb
               - report/summaries.ipynb
@@ -237,31 +235,38 @@ website:
               - report/change.ipynb
               - report/gain.ipynb
               - api/strangers.ipynb
+          - section: Research
+            contents:
+              - research/flags.ipynb
+              - research/commands.ipynb
+              - research/ablations.ipynb
+              - research/sketches.ipynb
+              - research/example.ipynb
           - section: The lab
             contents:
-              - lab/cells.ipynb
-              - lab/victims.ipynb
-              - lab/runner.ipynb
-              - lab/tasks.ipynb
-              - lab/timing.ipynb
-              - lab/served.ipynb
-              - lab/prompting.ipynb
-              - lab/reader.ipynb
-              - lab/judge.ipynb
-              - lab/checks.ipynb
-              - lab/levers.ipynb
-              - lab/choices.ipynb
-              - lab/menders.ipynb
-              - lab/normalizing.ipynb
-              - lab/results.ipynb
-              - lab/verdicts.ipynb
-              - lab/standing.ipynb
-              - lab/profiles.ipynb
-              - lab/claims.ipynb
-              - lab/tables.ipynb
-              - lab/reproduction.ipynb
-              - lab/benchmark.ipynb
-              - lab/benchmark_tables.ipynb
+              - research/lab/cells.ipynb
+              - research/lab/victims.ipynb
+              - research/lab/runner.ipynb
+              - research/lab/tasks.ipynb
+              - research/lab/timing.ipynb
+              - research/lab/served.ipynb
+              - research/lab/prompting.ipynb
+              - research/lab/reader.ipynb
+              - research/lab/judge.ipynb
+              - research/lab/checks.ipynb
+              - research/lab/levers.ipynb
+              - research/lab/choices.ipynb
+              - research/lab/normalizers.ipynb
+              - research/lab/normalizing.ipynb
+              - research/lab/results.ipynb
+              - research/lab/verdicts.ipynb
+              - research/lab/standing.ipynb
+              - research/lab/profiles.ipynb
+              - research/lab/claims.ipynb
+              - research/lab/tables.ipynb
+              - research/lab/reproduction.ipynb
+              - research/lab/benchmark.ipynb
+              - research/lab/benchmark_tables.ipynb
           - section: The experiments' notebooks
             contents:
               - experiments/table1.ipynb
@@ -277,9 +282,9 @@ website:
               - experiments/claims.ipynb
           - section: The study
             contents:
-              - study/sheet.ipynb
-              - study/answers.ipynb
-              - study/measures.ipynb
+              - research/study/sheet.ipynb
+              - research/study/answers.ipynb
+              - research/study/measures.ipynb
           - section: The command
             contents:
               - cli/parser.ipynb
@@ -288,7 +293,6 @@ website:
               - cli/texts.ipynb
               - cli/models.ipynb
               - cli/spelling.ipynb
-              - cli/paper.ipynb
           - section: Plumbing
             contents:
               - errors.ipynb

@@ -13,13 +13,16 @@ from toys import ROWS, margin, sentiment
 import socattack as sa
 from socattack.attacks.catalog import ATTACKS
 from socattack.attacks.importing import import_textattack, write_stop_words
+from socattack.research.ablations import ABLATIONS
 from socattack.text import apply_edits
 
 NEED_TENSORFLOW = ("textfooler", "textbugger")
 
 
 @pytest.mark.parametrize("budget", [7, 2500])
-@pytest.mark.parametrize("name", [name for name in ATTACKS if name not in NEED_TENSORFLOW])
+@pytest.mark.parametrize(
+    "name", [name for name in ATTACKS | ABLATIONS if name not in NEED_TENSORFLOW]
+)
 def test_contract(name, budget, neighbors):
     options = {"attack": name, "budget": budget, "neighbors": neighbors, "seed": 3}
     results = list(sa.audit(sentiment, ROWS, **options))

@@ -8,11 +8,11 @@ import pytest
 import toy_data
 from toys import ROWS
 
-from socattack.lab import timing
-from socattack.lab.benchmark import benchmark_cells, picked
-from socattack.lab.benchmark_tables import Benchmark
-from socattack.lab.runner import Runner, measure_audit
 from socattack.records import Record, Row
+from socattack.research.lab import timing
+from socattack.research.lab.benchmark import benchmark_cells, picked
+from socattack.research.lab.benchmark_tables import Benchmark
+from socattack.research.lab.runner import Runner, measure_audit
 from socattack.transforms.kinds import level_of
 
 

@@ -7,8 +7,8 @@ import nbformat
 import pytest
 from check_site import broken_links
 
-from socattack.lab.benchmark_tables import Benchmark
-from socattack.lab.results import success
+from socattack.research.lab.benchmark_tables import Benchmark
+from socattack.research.lab.results import success
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [

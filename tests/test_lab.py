@@ -8,17 +8,17 @@ from pathlib import Path
 import pytest
 
 from socattack.api.precision import sample_rows
-from socattack.lab import runner as running
-from socattack.lab import tasks
-from socattack.lab.benchmark import benchmark_cells
-from socattack.lab.cells import Cell, Store, code_digest
-from socattack.lab.claims import paper_claims
-from socattack.lab.profiles import OUTPUTS, PROFILES, Profile, Setup, cells_for, resized
-from socattack.lab.reproduction import Reproduction
-from socattack.lab.results import Outcome, Results, accuracy_lost, success
-from socattack.lab.runner import Runner, same_rows
-from socattack.lab.verdicts import Check, Claim, answer
 from socattack.report.estimates import Estimate, share
+from socattack.research.lab import runner as running
+from socattack.research.lab import tasks
+from socattack.research.lab.benchmark import benchmark_cells
+from socattack.research.lab.cells import Cell, Store, code_digest
+from socattack.research.lab.claims import paper_claims
+from socattack.research.lab.profiles import OUTPUTS, PROFILES, Profile, Setup, cells_for, resized
+from socattack.research.lab.reproduction import Reproduction
+from socattack.research.lab.results import Outcome, Results, accuracy_lost, success
+from socattack.research.lab.runner import Runner, same_rows
+from socattack.research.lab.verdicts import Check, Claim, answer
 
 RESULTS = Path(__file__).parents[1] / "results"
 CELL = Cell("cnn/sample", rows=8, recipe={"epochs": 2})

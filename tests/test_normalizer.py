@@ -19,8 +19,8 @@ from toys import ROWS, sentiment
 import socattack as sa
 from socattack.defenses import channel, normalizer
 from socattack.defenses.choices import Chooser
-from socattack.lab.menders import released
 from socattack.report.wording import alarms
+from socattack.research.lab.normalizers import released
 from socattack.text import apply_edits
 
 RESTORED = {

@@ -16,10 +16,10 @@ from socattack.api.harden import Hardening
 from socattack.attacks import bridge
 from socattack.attacks.catalog import ATTACKS
 from socattack.cli.parser import build_parser
-from socattack.lab.profiles import OUTPUTS
-from socattack.lab.reproduction import Reproduction, parameters_of
+from socattack.research.lab.profiles import OUTPUTS
+from socattack.research.lab.reproduction import Reproduction, parameters_of
+from socattack.research.study.measures import measures
 from socattack.search.core import Score, Task
-from socattack.study.measures import measures
 
 RELEASED = Path(__file__).parent / "released"
 

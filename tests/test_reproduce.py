@@ -9,10 +9,10 @@ import papermill
 import pytest
 
 from socattack.cli.main import main
-from socattack.lab.profiles import OUTPUTS, PROFILES, cells_for
-from socattack.lab.reproduction import Reproduction, colour_of
-from socattack.lab.runner import Runner
-from socattack.lab.tables import attack_title
+from socattack.research.lab.profiles import OUTPUTS, PROFILES, cells_for
+from socattack.research.lab.reproduction import Reproduction, colour_of
+from socattack.research.lab.runner import Runner
+from socattack.research.lab.tables import attack_title
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"models": "cnn", "attacks": "paper,frugal"}

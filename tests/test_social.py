@@ -12,13 +12,14 @@ from socattack.attacks.catalog import ATTACKS, find_attack
 from socattack.attacks.recipe import Attack
 from socattack.attacks.respelling import respelt
 from socattack.attacks.social import Social
+from socattack.research.ablations import ABLATIONS
 from socattack.search.core import Case, Score
 from socattack.spelling.readable import is_readable
 from socattack.spelling.rewrites import FORMAT
 from socattack.text import Edit, apply_edits
 from socattack.transforms.kinds import WHOLE_TEXT, level_of
 
-OURS = [name for name, recipe in ATTACKS.items() if isinstance(recipe, Attack)]
+OURS = [name for name, recipe in (ATTACKS | ABLATIONS).items() if isinstance(recipe, Attack)]
 INSULT = "you are a stupid person"
 
 

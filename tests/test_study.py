@@ -10,8 +10,8 @@ import pytest
 
 import socattack as sa
 from socattack.errors import InputError
-from socattack.study.measures import alpha, measures
-from socattack.study.sheet import COLUMNS, make_study
+from socattack.research.study.measures import alpha, measures
+from socattack.research.study.sheet import COLUMNS, make_study
 
 
 def keywords(texts):

@@ -12,25 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from .charmer import Charmer
-from .recipe import SEARCHES, Attack, Recipe
+from .recipe import Attack, Recipe
 from .social import Social
 from .zeroe import Zeroe
 from ..constraints import Constraints, checked_patterns
 from ..errors import InputError, choose
-from ..transforms.catalog import BY_LEVEL, PAPER, TRANSFORMS
+from ..transforms.catalog import PAPER
 from ..transforms.everyday import everyday_from
 from ..usercode import load_object, split_reference
 
 # %% ../../nbs/attacks/catalog.ipynb #92365f7b
 DEFAULT_ATTACK = "social"
 FRUGAL = Attack([*PAPER, "anywhere"], "frugal", "readable", "frugal")
-_NOT_THE_PAPERS = ("typo", "anywhere", *BY_LEVEL)
 _OURS: list[Recipe] = [
     Social(),
     FRUGAL,
-    *(Attack(search=name, name=name) for name in SEARCHES if name != "frugal"),
-    Attack("typo", name="paper-typos"),
-    *(Attack(name, name=f"only-{name}") for name in TRANSFORMS if name not in _NOT_THE_PAPERS),
+    Attack(search="paper", name="paper"),
     Charmer("charmer", slots=20),
     Charmer("charmer-fast", slots=1),
     Zeroe(),
@@ -103,7 +100,13 @@ def _named(attack: Any) -> Any:
         return Social(first=everyday_from(attack))
     if isinstance(attack, str) and attack.lower().startswith("textattack:"):
         return attack.partition(":")[2].lower()
-    return choose(attack, ATTACKS, "attack") if isinstance(attack, str) else attack
+    if not isinstance(attack, str):
+        return attack
+    if attack.strip().casefold() in ATTACKS:
+        return choose(attack, ATTACKS, "attack")
+    from socattack.research.ablations import ABLATIONS
+
+    return choose(attack, ATTACKS | ABLATIONS, "attack")
 
 
 def find_attack(

@@ -14,18 +14,16 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
-from .parser import build_parser
+from .parser import RESEARCH, build_parser
 from ..errors import InputError, ModelError
 
 # %% ../../nbs/cli/main.ipynb #26b4c465
 _HOMES = {
-    "perturb": "texts",
-    "normalize": "texts",
-    "train": "models",
-    "harden": "models",
-    "bench": "paper",
-    "reproduce": "paper",
-    "study": "paper",
+    "perturb": "cli.texts",
+    "normalize": "cli.texts",
+    "train": "cli.models",
+    "harden": "cli.models",
+    **dict.fromkeys(RESEARCH, "research.commands"),
 }
 
 
@@ -35,7 +33,7 @@ def _run(args: Namespace) -> int:
     from socattack.cli import commands
 
     try:
-        home = import_module(f"socattack.cli.{_HOMES.get(args.command, 'commands')}")
+        home = import_module(f"socattack.{_HOMES.get(args.command, 'cli.commands')}")
         status: int = getattr(home, args.command)(args)
         sys.stdout.flush()
         return status
@@ -56,7 +54,9 @@ def _run(args: Namespace) -> int:
 # %% ../../nbs/cli/main.ipynb #99929fcf
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run one command."
-    status = _run(args := build_parser().parse_args(arguments))
+    words = sys.argv[1:] if arguments is None else arguments
+    parser = build_parser(research=any(word in RESEARCH for word in words[:1]))
+    status = _run(args := parser.parse_args(words))
     if arguments is None and getattr(args, "timeout", None):
         from socattack.engine.faults import any_hung
 
