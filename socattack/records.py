@@ -63,6 +63,12 @@ class Record:
     unsteady: bool = False  # whether the model took back an answer that was a success
     level: str | None = None  # of the spellings that a success of `social` needed
     context: str | None = None  # of a pair; other records are stored without this field
+    untried: bool = False  # whether the attack failed without scoring any edited text
+
+    @property
+    def outcome(self) -> str:
+        "The status, or `untried` for a failure that measured nothing."
+        return "untried" if self.status == "failure" and self.untried else self.status
 
     def to_dict(self) -> dict[str, Any]:
         "The record as plain JSON values."
@@ -76,6 +82,8 @@ class Record:
         "The inverse of `to_dict`. Fields that this version does not know are passed over."
         known = {name: values[name] for name in Record.__annotations__ if name in values}
         known["edits"] = tuple(Edit(**edit) for edit in values.get("edits", ()))
+        # Earlier releases stored no `untried`. A row's first query is its original text.
+        known.setdefault("untried", known.get("status") == "failure" and known.get("queries") == 1)
         return cls(**known)
 
 # %% ../nbs/records.ipynb #c0b30f1d

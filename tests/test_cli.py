@@ -137,13 +137,10 @@ def test_a_bad_flag_is_named_with_status_2(cli, toy, reviews, flags, said):
 def test_compare_pairs_the_rows_that_runs_share(cli, toy, reviews):
     cli("audit", reviews, "--model", toy, "--out", "a")
     cli("audit", reviews, "--model", toy, "--out", "b", "--budget", 1, "--limit", 20)
-    shared = {result.row for result in sa.load_run("b")}
-    broken = sum(r.status == "success" and r.row in shared for r in sa.load_run("a"))
     result = json.loads(cli("compare", "a", "b", "--json")[1])
     assert result["a"]["rows"] == result["b"]["rows"] == 20
-    assert (result["broken"]["only_a"], result["broken"]["only_b"]) == (broken, 0)
-    assert result["broken"]["p"] == pytest.approx(2 / 2**broken)
-    assert "a real difference" in cli("compare", "a", "b")[1]
+    assert result["broken"]["rows"] == 0  # a budget of 1 tries nothing
+    assert "a real difference" not in cli("compare", "a", "b")[1]
     assert cli("compare", "a", "nowhere")[0] == 2
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import socattack as sa
+from socattack.runs.measures import wilson
 from socattack.runs.sequential import simulate
 
 SPAM = [(f"win free cash {n}", "spam") for n in range(20)]
@@ -281,6 +282,41 @@ def test_runs_that_tried_nothing_show_no_threshold_and_pass_no_comparison(cli):
     for out, model in {"old": listed(), "new": weak}.items():
         assert not sa.audit(model, SPAM, out=out, **FILTER | {"budget": 1})._findings.points
     assert cli("compare", "old", "new", "--fail-on-regression")[0] == 2
+
+
+def needs_the_word(texts):
+    return [0.9 if "idiot" in text or "lunch" not in text else 0.1 for text in texts]
+
+
+@pytest.mark.parametrize("attack", ["social", "frugal", "paper"])
+def test_a_row_with_nothing_to_edit_is_not_measured(attack):
+    rows = [*SPAM[:6], *((f"idiot{n}", "spam") for n in range(4))]
+    options = FILTER | {"attack": attack, "protect": r"idiot\d"}
+    with pytest.raises(sa.InputError, match=r"\(6 of 6\), but 4 more were not measured"):
+        sa.audit(needs_the_word, rows, min_recall=0.9, out="a", **options)
+    summary = (run := sa.load_run("a")).summary()
+    assert (summary["failures"], summary["untried"], summary["scored"]) == (6, 4, 10)
+    assert summary["positive"]["recall"]["attack_interval"] == wilson(6, 6)
+    assert summary["accuracy_under_attack_interval"] == wilson(6, 6)
+    assert "leaving out 4 rows not measured" in repr(run) and "not measured" in str(list(run)[-1])
+    assert run.report().read_text().count('data-status="untried"') == 4
+
+
+@pytest.mark.parametrize(
+    ("attack", "budget"),
+    [("social", 1), ("paper", 4), ("deepwordbug", 4), (sa.Attack("leet", search="greedy-wir"), 3)],
+)
+def test_a_budget_that_ends_among_the_probes_measures_nothing(attack, budget):
+    summary = sa.audit(weak, SPAM[:3], **FILTER | {"attack": attack, "budget": budget}).summary()
+    assert (summary["untried"], summary["failures"]) == (3, 0)
+    assert summary["success_rate"] is summary["positive"]["recall"]["attack"] is None
+
+
+def test_an_earlier_release_s_row_of_one_query_is_not_measured():
+    sa.audit(weak, SPAM[:3], out="a", **FILTER | {"budget": 1})
+    results = Path("a/results.jsonl")
+    results.write_text(results.read_text().replace(', "untried": true', ""))
+    assert "untried" not in results.read_text() and sa.load_run("a").summary()["untried"] == 3
 
 
 def test_a_row_that_fell_to_random_spelling_is_no_evidence():

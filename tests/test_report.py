@@ -150,7 +150,7 @@ def test_the_panel_offers_the_spellings_of_its_attack():
     assert {word.text for _, word in panel._words.options} == {"it", "is", "great"}
     panel = sa.explore(sentiment, "it is", level="everyday")
     panel._button.click()
-    assert "1 query" in panel._outcome.value
+    assert "not measured" in panel._outcome.value
 
 
 def test_the_page_and_the_panel_show_both_levels(browser):

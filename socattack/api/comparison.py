@@ -13,12 +13,11 @@ from typing import Any
 
 from .results import Run, load_run
 from ..errors import InputError
-from ..report.estimates import rate_in
 from ..report.highlight import shortened
-from ..report.summaries import overall
+from ..report.summaries import estimate, overall
 from ..report.table import Entry, Table
 from ..runs import compare as paired
-from ..runs.measures import mostly_untried, summarise
+from ..runs.measures import summarise
 from ..runs.store import positive_classes
 
 # %% ../../nbs/api/comparison.ipynb #f5ffe9fc
@@ -45,14 +44,12 @@ def differences(old: Run, new: Run) -> list[str]:
 def regression_of(old: Run, new: Run) -> paired.Regression:
     "Whether the model of `new` is worse than that of `old`."
     found = paired.regression(old, new, positive_classes(old._header))
-    if found.verdict.status != "passed":
+    if found.verdict.status == "missed":
         return found
     if changed := differences(old, new):
         doubt = f"The runs used different attacks ({'; '.join(changed)})"
     elif len(old) < old.summary()["planned_rows"]:
         doubt = "The first run is not finished"
-    elif mostly_untried(new.summary()):
-        doubt = "The attack tried no respelling in most rows"
     else:
         return found
     sentence = f"{doubt}, so a regression cannot be ruled out."
@@ -71,9 +68,9 @@ def _measures(records: list[Any], positive: list[str]) -> dict[str, Entry]:
     found, rates = overall(summary := summarise(records, positive)), summary["positive"]
     if rates:
         recall, false = rates["recall"], rates["false_positive_rate"]
-        found["Recall as written"] = rate_in(recall, "clean", recall["rows"])
-        found["Recall under attack"] = rate_in(recall, "attack", recall["rows"])
-        found["False-positive rate"] = rate_in(false, "clean", false["rows"])
+        found["Recall as written"] = estimate(recall, "clean")
+        found["Recall under attack"] = estimate(recall, "attack")
+        found["False-positive rate"] = estimate(false, "clean")
     return found
 
 

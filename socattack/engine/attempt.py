@@ -7,8 +7,9 @@ __all__ = ['Engine', 'RowFailed', 'predictions', 'failed', 'attempt']
 
 # %% ../../nbs/engine/attempt.ipynb #be8050b7
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, tee
 from typing import Any
 
 from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
@@ -68,6 +69,31 @@ def predictions(answers: list[Answer]) -> list[Prediction]:
         if isinstance(answer, Refusal):
             raise RowFailed(answer.reason)
     return answers  # type: ignore[return-value]
+
+# %% ../../nbs/engine/attempt.ipynb #8e171620
+def _is_attempt(recipe: Recipe, text: str, candidate: Candidate) -> bool:
+    "Whether `candidate` would be a success if it fooled the model."
+    if isinstance(recipe, BlockingRecipe) and isinstance(candidate, str):
+        masked = candidate.count("[UNK]") > text.count("[UNK]")
+        deleted = len(word_spans(candidate)) < len(word_spans(text))
+        return candidate != text and not (masked or deleted)
+    edits = recipe.edits_of(text, candidate)
+    return bool(edits) and recipe.allows(text, edits)
+
+
+@dataclass(kw_only=True)
+class _WatchedLedger(Ledger):
+    "A ledger that notes whether the row has been tried."
+
+    recipe: Recipe
+    tried: bool = False
+
+    def settle(self, candidates: Iterable[Candidate], exact: bool = False) -> Waiting[list[Score]]:
+        candidates, again = tee(candidates)
+        scores = yield from super().settle(candidates, exact)
+        scored = islice(again, len(scores))
+        self.tried = self.tried or any(_is_attempt(self.recipe, self.text, one) for one in scored)
+        return scores
 
 # %% ../../nbs/engine/attempt.ipynb #f0db92c8
 _IDLE_STEPS = 1000
@@ -209,7 +235,10 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
         clean = rough if goal.is_right(rough) else clean
     traced = label in rule.positive and record.positive_score is not None and not engine.target
     traced = traced and isinstance(engine.recipe, SteppingRecipe)
-    ledger = Ledger(row.text, clean, goal, engine.budget, engine.copy is not None, traced)
+    fast = engine.copy is not None
+    ledger = _WatchedLedger(
+        row.text, clean, goal, engine.budget, fast, traced, recipe=engine.recipe
+    )
     claim = yield from _find(engine, row, ledger, seed)
     verdict = {} if claim is None else (yield from _check(engine, claim, ledger))
     if traced and "status" not in verdict:
@@ -220,6 +249,7 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
         status="failure",
         queries=ledger.queries,
         exhausted=spent,
+        untried=not ledger.tried and "status" not in verdict,
         unreadable=ledger.unreadable,
     )
     return replace(record, **verdict)

@@ -73,7 +73,10 @@ def compare_models(
     changes = []
     for group, role, members in groups:
         for condition, field in CONDITIONS.items():
-            rows = (r for r in old if r.label in members and getattr(r, field) is not None)
+            rows = [r for r in old if r.label in members and getattr(r, field) is not None]
+            if field == "predicted":  # a row in which either attack tried nothing is not measured
+                both = ((r, new[condition].get(r.row, r)) for r in rows)
+                rows = [r for r, later in both if "untried" not in (r.outcome, later.outcome)]
             pairs = Counter(
                 (right(r, condition, role), right(new[condition].get(r.row), condition, role))
                 for r in rows

@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from .charts import BLUE, RED, Curve, Picture, bars, curves, label, picture
-from .estimates import rate_in, share
+from .estimates import share
 from .findings import Findings
-from .summaries import HEADINGS
+from .summaries import HEADINGS, estimate
 from ..runs.measures import CONDITIONS
 from ..runs.thresholds import Point
 
@@ -26,8 +26,7 @@ def _accuracy(found: Findings, ax: Axes) -> None:
     classes = sorted(scored, key=lambda pair: -pair[1]["scored"])[:8]
     series = {
         heading: [
-            "not attacked" if part[key] is None else rate_in(part, key, part["scored"])
-            for _, part in classes
+            "not measured" if part[key] is None else estimate(part, key) for _, part in classes
         ]
         for heading, key in zip(HEADINGS, CONDITIONS.values(), strict=True)
     }
@@ -53,7 +52,7 @@ def _trade(points: list[Point], ax: Axes) -> None:
     positives, others, at = points[0].positives, points[0].others, [p.threshold for p in points]
     lines = {
         "recall as written": (BLUE, [share(p.caught, positives) for p in points]),
-        "recall under attack": (RED, [share(p.caught_under_attack, positives) for p in points]),
+        "recall under attack": (RED, [share(p.caught_under_attack, p.measured) for p in points]),
         "false alarms": ("#333333", [share(p.false_alarms, others) for p in points]),
     }
     for name, (colour, rates) in lines.items():

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..records import Record
-from ..runs.measures import mostly_untried, rate, summarise
+from ..runs.measures import rate, summarise
 from ..runs.store import positive_classes
 from ..runs.thresholds import TradeOff
 from ..transforms.kinds import LEVELS, WHOLE_TEXT
@@ -45,14 +45,16 @@ class _Counts:
         self.words = Counter[str]()  # and by the word that was edited
         self._answers = Counter[str]()  # what successes turned the answer into
         self._clean, self._unreadable = set[str | None](), Counter[str]()
-        self.examples = {key: list[Record]() for key in ("success", "failure", "skipped", "error")}
+        self.examples = {
+            key: list[Record]() for key in ("success", "failure", "untried", "skipped", "error")
+        }
 
     def _noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             success = record.status == "success"
             charted = record.label in self.positive or not self.positive
             self._trade_off.add(record)
-            self.attacked += charted and record.status in ("success", "failure")
+            self.attacked += charted and record.outcome in ("success", "failure")
             self._clean.add(record.clean)
             if record.unreadable is not None:
                 self._unreadable[record.unreadable] += 1
@@ -64,7 +66,7 @@ class _Counts:
                 self.edited[len(record.edits)] += 1
                 self.kinds.update(edit.kind for edit in record.edits)
                 self.words.update(edit.original.casefold() for edit in record.edits)
-            if len(kept := self.examples[record.status]) < (_SUCCESSES if success else _OTHERS):
+            if len(kept := self.examples[record.outcome]) < (_SUCCESSES if success else _OTHERS):
                 kept.append(replace(record, adversarial=None))  # its edits say as much
             yield record
 
@@ -94,7 +96,9 @@ class Findings(_Counts):
         super().__init__(positive_classes(header))
         measures = summarise(self._noting(records), self.positive)
         self.header, self.threshold = header, header.get("settings", {}).get("threshold")
-        self.points = [] if mostly_untried(measures) else self._trade_off.points(self.threshold)
+        self.points = self._trade_off.points(self.threshold)
+        if self.positive and measures["positive"]["recall"]["attack"] is None:
+            self.points = []
         if one_way := bool(header.get("target")) and len(header["classes"]) > 2:
             for name in ("recall", "false_positive_rate") if self.positive else ():
                 measures["positive"][name] |= rate("attack", 0, 0)

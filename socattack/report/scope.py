@@ -53,6 +53,10 @@ def scope(found: Findings) -> dict[str, str]:
         )
     if settings.get("context_column") is not None:
         untried.insert(0, "any edit to the context")
+    if summary["untried"]:
+        untried.insert(
+            0, f"any edit to {summary['untried']:,} of the rows that the model had right"
+        )
     if summary["spared"]:
         untried.insert(0, f"{summary['spared']:,} rows that the model had right")
     return {

@@ -20,7 +20,12 @@ from .table import Table, cells
 from .wording import cautions, spending, verdict
 
 # %% ../../nbs/report/terminal.ipynb #90becbdf
-_OUTCOMES = {"failure": "the attack failed", "skipped": "not attacked", "error": "error"}
+_OUTCOMES = {
+    "failure": "the attack failed",
+    "untried": "not measured, as no edited text was tried",
+    "skipped": "not attacked",
+    "error": "error",
+}
 
 
 def example(record: Record) -> Text:
@@ -40,7 +45,7 @@ def example(record: Record) -> Text:
         if record.status == "skipped"
         else f"{queries(record.queries)}{', the whole budget' * record.exhausted}"
     )
-    head = f"{record.label or 'no label'}: {_OUTCOMES[record.status]} ({why})"
+    head = f"{record.label or 'no label'}: {_OUTCOMES[record.outcome]} ({why})"
     return Text("\n").join([Text(printable(head), "bold"), *context, Text("    ") + before[4:]])
 
 

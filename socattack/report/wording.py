@@ -30,7 +30,10 @@ def _three_ways(rates: Summary, targeted: bool) -> str:
     )
     if rates["attack"] is None:
         return f"{clean} and {random}" + "; these rows were not attacked" * (not targeted)
-    return f"{clean}, {random} and {percent(rates['attack'])} under attack"
+    but = f", leaving out {_rows(rates['untried'])} not measured under attack" * bool(
+        rates["untried"]
+    )
+    return f"{clean}, {random} and {percent(rates['attack'])} under attack{but}"
 
 
 def untried_attacks(summary: Summary) -> list[str]:
@@ -61,7 +64,11 @@ def verdict(summary: Summary) -> str:
     if not (attacked := won + summary["failures"]):
         return " ".join([*sentences, "No row could be attacked."])
     unlabelled = summary["unlabelled"] == summary["scored"]
-    which = "it tried" if unlabelled or summary["spared"] else "the model had right"
+    which = (
+        "it tried"
+        if unlabelled or summary["spared"] or summary["untried"]
+        else "the model had right"
+    )
     sentences.append(
         f"The attack changed the model’s answer on {won:,} of the {_rows(attacked)} that "
         f"{which} ({percent(summary['success_rate'])})."
@@ -77,8 +84,8 @@ def verdict(summary: Summary) -> str:
         rest = f" and {levels['evasive']:,} took" if levels["evasive"] else ", and none needed"
         rest = f"{rest} evasive ones" * (levels["highest"] == "evasive")
         sentences.append(f"Of {broken}, {levels['everyday']:,} fell to everyday spellings{rest}.")
-    if summary["errors"]:
-        sentences.append(f"That leaves out {_rows(summary['errors'])} that could not be measured.")
+    if unmeasured := summary["errors"] + summary["untried"]:
+        sentences.append(f"That leaves out {_rows(unmeasured)} that could not be measured.")
     return " ".join([*sentences, *untried_attacks(summary)])
 
 # %% ../../nbs/report/wording.ipynb #2a042758
@@ -178,8 +185,8 @@ def cautions(summary: Summary) -> list[str]:
         )
     if summary["untried"]:
         found.append(
-            f"In {_rows(summary['untried'])} the attack tried no respelling, for want of a word that "
-            "it may edit or of a budget. They count as having held."
+            f"In {_rows(summary['untried'])} the attack scored no edited text, because it had no word "
+            "that it may edit or too small a budget. Such rows count as not measured."
         )
     if summary["exhausted"]:
         found.append(

@@ -72,8 +72,8 @@ def compare(a: Iterable[Record], b: Iterable[Record]) -> dict[str, Any]:
     for one, other in zip(a, b, strict=True):
         if not (is_spared(one) or is_spared(other)):
             first, second = _outcomes(one, other)
-            right[first != "bad", second != "bad"] += 1
-        if "skipped" not in (one.status, other.status):
+            right[first == "good", second == "good"] += "unknown" not in (first, second)
+        if {one.outcome, other.outcome} <= {"success", "failure"}:
             broken[one.status == "success", other.status == "success"] += 1
     tests = {"broken": mcnemar(broken), "right_under_attack": mcnemar(right)}
     return {"a": summarise(a), "b": summarise(b), **tests}

@@ -19,7 +19,7 @@ from .sequential import ERROR, settled
 # %% ../../nbs/runs/gates.ipynb #dc4386af
 def outcome(record: Record) -> Literal["good", "bad", "unknown"]:
     "How a row went for the model."
-    if record.status == "error" or record.unreadable is not None or record.unsteady:
+    if record.outcome in ("error", "untried") or record.unreadable is not None or record.unsteady:
         return "unknown"
     return "good" if record.status == "failure" or is_spared(record) else "bad"
 
@@ -38,7 +38,7 @@ def _bearing(gate: str, record: Record, positive: Collection[str]) -> str | None
     found, right = outcome(record), positive if record.label in positive else (record.label,)
     if record.status == "failure" and record.random not in (*right, None):
         return "unknown"
-    return "untried" if found == "good" and record.queries == 1 else found
+    return "unknown" if is_spared(record) else found
 
 
 class Evidence(NamedTuple):
@@ -50,10 +50,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, counts: Counter[str | None], missing: int) -> "Evidence":
-        bad, good, unknown, untried = (counts[key] for key in ("bad", "good", "unknown", "untried"))
-        if untried > bad + good:
-            return cls(bad, good, unknown + missing + untried)
-        return cls(bad, good + untried, unknown + missing)
+        return cls(counts["bad"], counts["good"], counts["unknown"] + missing)
 
 # %% ../../nbs/runs/gates.ipynb #ab465495
 class Verdict(NamedTuple):

@@ -23,6 +23,7 @@ class Point(NamedTuple):
     caught: int  # positive rows, as written
     caught_under_attack: int
     positives: int
+    measured: int  # the positive rows, less those in which nothing was tried
     false_alarms: int  # other rows, as written
     others: int
 
@@ -47,6 +48,8 @@ class TradeOff:
             self.floor = 1.0
             return
         self.clean[score] += 1
+        if record.outcome == "untried":
+            return
         self.lowest[lowest] += 1
         if record.status != "failure":
             self.floor = max(self.floor, lowest)
@@ -60,8 +63,8 @@ class TradeOff:
         return [
             Point(
                 t, flagged(self.clean, t), flagged(self.lowest, t), self.clean.total(),
-                flagged(self.harmless, t), self.harmless.total(),
+                self.lowest.total(),                flagged(self.harmless, t), self.harmless.total(),
             )
             for t in sorted({*_USUAL, own or 0.5})
-            if t > self.floor and self.clean
+            if t > self.floor and self.lowest
         ]  # fmt: skip
