@@ -64,7 +64,7 @@ def tidy(raw: Any, count: int, names: Sequence[str] = ()) -> tuple[NDArray[Any],
 
 
 def sound_rows(table: NDArray[Any]) -> NDArray[np.bool_]:
-    "Which rows are free of NaN and of infinity. Minus infinity is a fair log-probability."
+    "Which rows are free of NaN and of infinity. Minus infinity is a valid log-probability."
     if table.dtype.kind == "f":
         return np.asarray((table < np.inf).all(axis=1))
     return (
@@ -92,19 +92,21 @@ def _sums_to_one(table: NDArray[Any]) -> bool:
     return _in_unit(table) and bool(np.allclose(table.sum(axis=1), 1, atol=0.02))
 
 
-def guess_kind(table: NDArray[Any], positive: bool = False) -> str:
-    "What a sample of answers most likely is. `positive` is whether the user named such a class."
+def guess_kind(table: NDArray[Any], positive: bool = False, labels: Sequence[str] = ()) -> str:
+    "The likeliest kind, given whether the user named a `positive` class, and the data's `labels`."
     if table.shape[1] == 1:
-        return (
-            "labels" if table.dtype.kind != "f" else "positive" if _in_unit(table) else "decision"
-        )
+        if table.dtype.kind != "f":
+            return "labels"
+        if _in_unit(table):
+            return "positive"
+        return "labels" if {f"{value:g}" for value in table[:, 0]} <= {*labels} else "decision"
     if _sums_to_one(table):
         return "probabilities"
     return "multi-label" if positive and _in_unit(table) else "logits"
 
 
 def is_doubtful(table: NDArray[Any], kind: str) -> bool:
-    "Whether guessed decision values may be marks out of 100, or logits separate probabilities."
+    "Whether the guess may be wrong: no decision value is negative, or all logits lie in 0 to 1."
     return bool((table >= 0).all()) if kind == "decision" else kind == "logits" and _in_unit(table)
 
 # %% ../../nbs/engine/outputs.ipynb #a5f9154c
@@ -133,7 +135,7 @@ _FLOOR = -700.0  # about the logarithm of the least float
 
 
 def log_probabilities(table: NDArray[Any], kind: str) -> NDArray[np.float64]:
-    "A column for each class."
+    "The log-probabilities for a table of scores, with a column for each class."
     values = table.astype(np.float64)
     single = values.shape[1] == 1
     if kind in ("probabilities", "positive", "multi-label"):
