@@ -65,6 +65,24 @@ def test_a_filter_that_flags_everything_misses_the_other_gate(audit):
     assert status == 1 and "false-positive rate is 100.0% (80 of 80)" in said
 
 
+@pytest.mark.parametrize(
+    ("flag", "limit", "status", "said"),
+    [
+        ("--max-false-positives", 0.001, 2, "at least 1,000 labelled rows of other classes"),
+        ("--max-false-positives", 0.0125, 0, "within the limit of 1.25%"),
+        ("--max-false-positives", 0, 0, "on these rows. Its 95% interval is 0.0% to 4.6%"),
+        ("--min-recall", 0.99, 2, "at least 100 labelled rows of the positive class"),
+        ("--min-recall", 0.95, 0, "(20 of 20), which meets the minimum of 95%"),
+        ("--min-recall", 1, 0, "on these rows. Its 95% interval is 83.9% to 100.0%"),
+        ("--fail-above", 0.003, 2, "at least 334 attacked rows"),
+    ],
+)
+def test_a_limit_needs_enough_rows_to_show_one_miss(audit, flag, limit, status, said):
+    unbreakable = "[0.9 if ' at ' not in t else 0.1 for t in texts]"
+    found = audit(unbreakable, flag, limit, "--attack", "only-leet", "--budget", 8)
+    assert found[0] == status and said in found[1]
+
+
 def test_a_limit_that_is_met_exactly_passes():
     model = listed(0, 1, 2, 3, 4, 5)
     sa.audit(model, SPAM + HAM, min_recall=0.7, max_false_positives=0, **FILTER)
@@ -265,6 +283,37 @@ def test_a_model_that_agrees_with_itself_on_unlabelled_rows_has_regressed(cli):
 def test_a_regression_that_cannot_be_ruled_out_does_not_pass(cli, new, options, said):
     status, output = regress(cli, listed(), new, **options)
     assert status == 2 and said in output
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"budget": 8},
+        {"protect": "win"},
+        {"labels_only": True},
+        {"constraints": "loose"},
+        {"attack": "frugal"},
+    ],
+)
+def test_runs_under_unequal_conditions_show_no_real_difference(cli, options):
+    status, said = regress(cli, listed(), weak, **options)
+    assert status == 2 and "not comparable" in said and "real difference" not in said
+
+
+def test_one_change_at_a_time_shows_a_real_difference():
+    unchanged = sa.audit(weak, SPAM, **FILTER)
+    other_model = sa.audit(listed(), SPAM, **FILTER)
+    other_attack = sa.audit(weak, SPAM, **FILTER | {"attack": sa.Attack(lambda w: [w.text + "s"])})
+    assert all(
+        "a real difference" in str(sa.compare(unchanged, b)) for b in (other_model, other_attack)
+    )
+
+
+def test_an_unedited_text_is_not_newly_broken(cli):
+    status, said = regress(cli, listed(), dead, budget=30)
+    assert status == 1 and said.count("Newly wrong with no edit in B") == 20
+    assert "newly broken" not in said and "Newly broken in" not in said
+    assert json.loads(cli("compare", "old", "new", "--json")[1])["newly_broken"] == []
 
 
 def dead(texts):

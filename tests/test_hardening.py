@@ -224,14 +224,39 @@ def test_what_was_not_measured_is_no_gain():
     assert judge(compare_models(before, failing, failing, names))[0] == "worse"
 
 
+def test_a_gain_on_rows_that_ran_out_of_a_low_budget_is_not_better():
+    names = {name: name for name in OLD}
+    before, after = outcomes(**OLD), outcomes(**OLD | {"ham": (100, 100, 90)})
+    ran_out = [replace(r, exhausted=r.predicted == r.label) for r in after]
+    untried = [replace(r, untried=r.predicted == r.label) for r in after]
+    for new, low_budget, verdict in [
+        (ran_out, True, "too few queries to tell"),
+        (ran_out, False, "better"),
+        (after, True, "better"),
+        (untried, False, "too few rows to tell"),
+    ]:
+        assert judge(compare_models(before, new, new, names, (), low_budget))[0] == verdict
+
+
+def test_both_models_are_judged_as_an_audit_would_judge_them():
+    done = sa.harden(bag_of_words([y for _, y in ROWS]), ROWS, out="new", test_limit=8, epochs=1)
+    audited = sa.audit(done.model, "new/held_out.jsonl")
+    assert list(audited) == list(done.after)
+    budgets = {
+        read_header(run.path)["settings"]["budget"] for run in (done.before, done.after, audited)
+    }
+    assert budgets == {done.summary()["settings"]["budget"]}
+
+
 def test_a_hardening_that_the_release_left_half_done_resumes():
     released = Path(__file__).parent / "released/format-1"
     shutil.copytree(released / "unfinished/hardening", "new")
-    options = {"limit": 16, "batch_size": 16, "budget": 5, "test_limit": 4, "epochs": 2}
+    options = {"limit": 16, "batch_size": 16, "test_limit": 4, "epochs": 2}
     first_round = Path("new/rounds/1/results.jsonl").read_text()
     rows = released / "unfinished/hardening-rows.csv"
     done = sa.harden(released / "cnn", rows, out="new", **options)
     assert done.summary()["settings"]["attack"] == "frugal"
+    assert read_header(done.before.path)["settings"]["budget"] == 1000  # it was begun with 5
     assert Path("new/rounds/1/results.jsonl").read_text() == first_round
     assert done.summary()["verdict"] == "too few rows to tell" and len(done.after) == 4
 
