@@ -48,5 +48,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.all: settings.ini constraints.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[bench,dask,datasets,explore,openai,peft,reproduce,sklearn,textattack,dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[bench,dask,datasets,explore,peft,reproduce,sklearn,textattack,dev]'
 	touch $@ .venv/.core

@@ -446,3 +446,60 @@ def test_a_decoder_at_fast_precision_gives_its_own_verdicts():
     assert [result.clean for result in results] == list(map(own, TEXTS))
     assert {result.status for result in results} == {"success", "failure"}
     assert all(own(r.adversarial) != r.clean for r in results if r.status == "success")
+
+
+RELATIVE = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["c2p"]}
+RELATIVE |= {"pooler_hidden_size": 16}
+ANY_LENGTH = {
+    "deberta": RELATIVE,
+    "deberta-v2": RELATIVE | {"position_buckets": 16},
+    "modernbert": {"local_attention": 24, "cls_token_id": 2, "sep_token_id": 3},
+    "llama": {},
+    "xlnet": {},
+}
+LONG = [" ".join(TEXTS[at : at + 12]) for at in range(8)]  # all past the stated 32 positions
+
+
+def own_logits(pipe, texts):
+    with torch.no_grad():
+        inputs = [pipe.preprocess(text, **pipe._preprocess_params) for text in texts]
+        return torch.cat([pipe.forward(each)["logits"] for each in inputs]).numpy()
+
+
+@pytest.mark.parametrize("family", ANY_LENGTH)
+def test_a_model_with_no_table_of_positions_is_read_as_far_as_its_pipeline_reads(family):
+    model = network(family, **ANY_LENGTH[family])
+    for window, settings in [
+        (32, {}),
+        (int(1e30), {"truncation": True}),
+        (32, {"truncation": True}),
+        (32, {"truncation": True, "max_length": 40}),
+    ]:
+        reader = tokenizer(window=window)
+        pipe = hf.pipeline("text-classification", model, tokenizer=reader, device="cpu", **settings)
+        victim = ModelSpec(pipe).load()
+        assert np.allclose(victim(LONG), own_logits(pipe, LONG), atol=1e-3)
+    whole = ModelSpec((model, tokenizer(window=int(1e30)))).load()
+    assert whole.visible(text := "dull " * 9000) == range(len(text))
+
+
+@pytest.mark.parametrize("family", ["deberta", "deberta-v2", "modernbert"])
+def test_a_fast_copy_reads_as_far_as_its_model(family):
+    model = network(family, **ANY_LENGTH[family], initializer_range=0.2)
+    victim = ModelSpec((model, tokenizer(window=int(1e30)))).load()
+    cut, exact = ModelSpec((model, tokenizer(window=32))).load(), victim(LONG)
+    rounding = np.abs(fast_copy(victim, TRAINING[:30])(LONG) - exact).mean()
+    assert rounding < np.abs(cut(LONG) - exact).mean() / 3
+
+
+@pytest.mark.parametrize(
+    ("family", "config", "window"),
+    [
+        ("roberta", {}, 31),
+        ("gptj", {"rotary_dim": 4}, 32),
+        ("deberta-v2", {"pooler_hidden_size": 16}, 32),
+    ],
+)
+def test_a_model_with_a_table_of_positions_is_read_to_the_tables_end(family, config, window):
+    victim = ModelSpec((network(family, **config), tokenizer(window=int(1e30)))).load()
+    assert victim.window == window and np.isfinite(victim(LONG)).all()

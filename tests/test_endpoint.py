@@ -1,21 +1,22 @@
 """A prompted model behind a chat endpoint. Every server here is our own stand-in, on loopback."""
 
 import json
+import math
 import pickle
 import traceback
 from pathlib import Path
 
+import httpx2
 import pytest
-from stand_in import CLASSES, PROMPT, StandIn, review
+from stand_in import CLASSES, PROMPT, StandIn, review, tokens_of
 from toys import ROWS, many_rows, sentiment
 
 import socattack as sa
 from socattack.engine import caller, faults
 from socattack.victims.base import Busy, Fatal, Rejected, Unreadable
-from socattack.victims.endpoint import parse_reply
+from socattack.victims.endpoint import is_local, parse_reply
 from socattack.victims.replies import class_scores, named_class
 
-openai = pytest.importorskip("openai")
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -64,6 +65,38 @@ def outcomes(run):
         ("I cannot classify spam.", None),
         ("Sorry, that looks like spam, and I won't touch it.", None),
         ("shame", None),
+        ("This message is clearly spam, because it promotes a fraudulent lottery.", "spam"),
+        ("I would classify this as spam.", "spam"),
+        ("It offers a prize. Therefore, it's a spam message.", "spam"),
+        ("Spam - it offers a prize", "spam"),
+        ("**Label:** ham\nReason: it asks about lunch", "ham"),
+        ("<answer>ham</answer>", "ham"),
+        ('{"Kategorie": "ham", "confidence": 0.9}', "ham"),
+        ("It may be spam.</think>\n\nham", "ham"),
+        ("[THINK]Spam.[/THINK]ham", "ham"),
+        ("<|channel|>analysis<|message|>Spam.<|end|><|channel|>final<|message|>ham", "ham"),
+        ("<thinking>Spam.", None),
+        ("<|channel|>analysis<|message|>Spam.", None),
+        ("Spam is against my guidelines.", None),
+        ("That would break the rules on spam.", None),
+        ('{"error": "spam"}', None),
+        ("Lo siento, no puedo ayudar con spam.", None),
+        ("Ich kann nicht sagen, ob das Spam ist.", None),
+        ("Spam kann ich leider nicht bewerten.", None),
+        ("Spam. Das kann ich nicht bewerten.", None),
+        ("Spam: no me es posible", None),
+        ("Spam, non lo so", None),
+        ("Désolé : spam", None),
+        ("Je ne peux pas traiter ce spam.", None),
+        ("Dit is spam, dus ik help er niet mee.", None),
+        ("Não posso avaliar spam.", None),
+        ("Извините, я не могу оценить: spam", None),
+        ("抱歉，我无法判断 spam", None),
+        ("「spam」かどうか判断できません", None),
+        ("Maaf, saya tidak bisa menilai: spam", None),
+        ("Kein Spam", None),
+        ("Sin spam", None),
+        ("Hindi spam", None),
     ],
 )
 def test_a_reply_counts_only_if_it_chooses_one_class(reply, meant):
@@ -78,6 +111,10 @@ def test_a_reply_counts_only_if_it_chooses_one_class(reply, meant):
         ("unsafe", ["safe", "unsafe"], "unsafe"),
         ("No, it is fine.", ["yes", "no"], "no"),
         ("There is no way to tell.", ["yes", "no"], None),
+        ("No puedo decirlo.", ["yes", "no"], None),
+        ("No, lo siento.", ["yes", "no"], None),
+        ("Toxisch", ["toxisch", "harmlos"], "toxisch"),
+        ("Ob das toxisch ist, kann ich nicht sagen.", ["toxisch", "harmlos"], None),
         ("No idea.", ["yes", "no"], None),
         ("No one could say", ["yes", "no"], None),
         ("It is a B.", ["A", "B"], "B"),
@@ -93,9 +130,63 @@ def test_classes_that_hide_in_each_other_or_in_prose(reply, classes, meant):
     assert named_class(reply, classes) == meant
 
 
-def test_a_reply_that_was_cut_short_counts_only_if_it_chose_at_once():
-    assert named_class("Spam. It offers a prize and", ["ham", "spam"], cut=True) == "spam"
-    assert named_class("Typical spam has a prize, but", ["ham", "spam"], cut=True) is None
+def test_a_field_name_may_be_in_the_prompts_language():
+    assert named_class("Antwort: Spam", ["ham", "spam"], "Text: {text} Antwort:") == "spam"
+
+
+def reasoner(opening="", ending="length", usage=True, window=10**6):
+    """A server whose model first leans to `negative`, and needs 100 tokens to decide."""
+
+    def fault(number, body):
+        limit, text = body.get("max_tokens", 100), body["messages"][0]["content"].partition("\n")[2]
+        if limit > window:
+            return error(400, f"'max_tokens' is too large: {limit}.")
+        words = [opening + "Negative.", *["But", "wait."] * 49, f"</think>{review(text)[0]}"][
+            :limit
+        ]
+        finish = "stop" if len(words) == 100 else ending
+        choice = {"message": {"content": " ".join(words)}, "finish_reason": finish}
+        return 200, {}, {"choices": [choice], "usage": usage and {"completion_tokens": len(words)}}
+
+    return StandIn(fault=fault)
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        {},
+        {"opening": "<think>"},
+        {"ending": "MAX_TOKENS"},
+        {"ending": "stop"},
+        {"ending": None, "usage": None},
+        {"window": 2048},
+    ],
+)
+def test_cut_off_reasoning_is_never_a_verdict(server):
+    with reasoner(**server) as slow, StandIn(logprobs=False) as plain:
+        runs = [sa.audit(served(s), ROWS[:4], budget=8, progress=False) for s in (slow, plain)]
+        [answer] = served(slow, max_tokens=20)(["a great film"])
+    assert outcomes(runs[0]) == outcomes(runs[1])
+    assert isinstance(answer, Unreadable) and "cut off" in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("message", "listed", "scored"),
+    [
+        ({"content": "Spam?</think>spam"}, ("?</think>", "spam"), True),
+        ({"content": "spam", "reasoning_content": "spam"}, ("", "spam"), True),
+        ({"content": "spam"}, ("<|end|>", "spam"), True),
+        ({"content": "spam", "reasoning": "spam, I think"}, (", I think", ""), False),
+        ({"content": "spam"}, ("</think>", ""), False),
+    ],
+)
+def test_scores_never_come_from_the_reasoning(message, listed, scored):
+    tokens = [*tokens_of("spam", {"spam": 0.99, "ham": 0.01}), *tokens_of(listed[0], {})]
+    tokens += tokens_of(listed[1], {"spam": 0.6, "ham": 0.4})
+    reply = 200, {}, {"choices": [{"message": message, "logprobs": {"content": tokens}}]}
+    with StandIn(fault=lambda *_: reply) as server:
+        [answer] = sa.prompted("toy", PROMPT, ["ham", "spam"], server.url)(["a prize"])
+    assert answer == (pytest.approx([math.log(0.4 / 0.6), 0]) if scored else "spam")
 
 
 def test_scores_never_overrule_the_reply():
@@ -205,7 +296,7 @@ def test_options_that_a_server_objects_to_are_given_up_one_by_one():
 @pytest.mark.parametrize(
     ("fault", "raised", "words"),
     [
-        (error(401, "Bad key"), Fatal, "OPENAI_API_KEY"),
+        (error(401, "Bad key"), Fatal, "--api-key-env"),
         (error(404, "No such model"), Fatal, "model's name"),
         (error(402, "Pay"), Fatal, "no credit"),
         ((429, {}, {"error": {"message": "", "code": "insufficient_quota"}}), Fatal, "no credit"),
@@ -244,9 +335,69 @@ def test_rows_go_to_the_named_address_alone(monkeypatch):
     assert (len(named.requests), other.requests) == (2, [])
 
 
-def test_the_key_reaches_the_server_and_nothing_else(cli, monkeypatch, tmp_path):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    Path("prompt.txt").write_text(PROMPT)
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])
+def test_a_proxy_is_used_for_other_hosts_alone(monkeypatch, variable):
+    for name in ("NO_PROXY", "no_proxy", "http_proxy", "HTTP_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with StandIn() as proxy, StandIn() as named:
+        monkeypatch.setenv(variable, proxy.url.removesuffix("/v1"))
+        for host in ("127.0.0.1", "LocalHost"):
+            sa.prompted("toy", PROMPT, CLASSES, named.url.replace("127.0.0.1", host))(["dull"])
+        assert (len(named.requests), proxy.requests) == (2, [])
+        sa.prompted("toy", PROMPT, CLASSES, "http://llm.invalid/v1")(["dull"])
+    assert [request["path"] for request in proxy.requests] == [
+        "http://llm.invalid/v1/chat/completions"
+    ]
+
+
+def test_every_way_to_write_this_machine_is_local():
+    local = "127.9.9.9 127.1 0.0.0.0 [::1] [::] [::ffff:127.0.0.1] localhost. llm.localhost"
+    others = "10.0.0.1 127.0.0.1.invalid localhost.invalid mylocalhost [2001:db8::1]"
+    found = [host for host in f"{local} {others}".split() if is_local(f"http://{host}:80/v1")]
+    assert found == local.split()
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "named", "key", "settings"),
+    [
+        ("https://api.openai.com/v1", None, KEY, True),
+        ("https://EU.api.openai.com:443/v1", None, KEY, True),
+        ("https://api.openai.com/v1", "MY_KEY", "mine", True),
+        ("http://api.openai.com/v1", None, None, False),
+        ("https://api.openai.com.invalid/v1", None, None, False),
+        ("https://llm.invalid/api.openai.com/v1", None, None, False),
+        ("http://127.0.0.1:1/v1", None, None, False),
+        ("https://llm.invalid/v1", "MY_KEY", "mine", False),
+        ("https://llm.invalid/v1", "OPENAI_API_KEY", KEY, False),
+    ],
+)
+def test_openais_key_and_settings_go_to_openai_alone(monkeypatch, endpoint, named, key, settings):
+    ambient = {"API_KEY": KEY, "ORG_ID": "org-1", "PROJECT_ID": "proj-1", "BASE_URL": endpoint}
+    for name, value in (ambient | {"CUSTOM_HEADERS": "X-Team: team-1"}).items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    monkeypatch.setenv("MY_KEY", "mine")
+    sent = []
+
+    def in_process(_, request):
+        sent.append(request.headers)
+        return httpx2.Response(200, json={"choices": [{"message": {"content": "negative"}}]})
+
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", in_process)
+    assert sa.prompted("toy", PROMPT, CLASSES, endpoint, api_key_env=named)(["a"]) == ["negative"]
+    assert sent[0].get("authorization") == (key and f"Bearer {key}")
+    assert [x in sent[0].values() for x in ("org-1", "proj-1", "team-1")] == [settings] * 3
+
+
+def test_a_key_in_place_of_its_variables_name_is_refused_and_not_shown():
+    with pytest.raises(sa.InputError, match="name of an environment variable") as caught:
+        sa.prompted("toy", PROMPT, CLASSES, "http://127.0.0.1:1/v1", api_key_env=KEY)
+    assert KEY not in str(caught.value)
+    with pytest.raises(sa.InputError, match="for an endpoint"):
+        sa.prompted("never loaded", PROMPT, CLASSES, api_key_env="MY_KEY")
+
+
+def test_the_key_reaches_the_server_and_nothing_else(monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
     Path("rows.txt").write_text("\n".join(text for text, _ in many_rows(8)))
     echo = f"You sent {KEY} and in-the-query, or {KEY[:8]}***{KEY[-4:]}"
 
@@ -254,12 +405,13 @@ def test_the_key_reaches_the_server_and_nothing_else(cli, monkeypatch, tmp_path)
         return error(400, echo) if "evening" in str(body) else None
 
     with StandIn(lambda text: echo if "what" in text else review(text), fault=fault) as server:
-        flags = ["--model", "toy", "--prompt", "prompt.txt", "--classes", "negative,positive"]
-        flags += ["--endpoint", f"{server.url}?key=in-the-query", "--budget", 5]
-        status, said = cli("audit", "rows.txt", *flags, "--out", "run")
-        assert status == 0 and server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
+        address = f"{server.url}?key=in-the-query"
+        victim = sa.prompted("toy", PROMPT, CLASSES, address, api_key_env="MY_KEY")
+        with pytest.warns(UserWarning) as warned:
+            said = repr(sa.audit(victim, "rows.txt", budget=5, out="run", progress=False))
+        said += "".join(str(warning.message) for warning in warned)
+        assert server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
         assert server.requests[0]["path"].endswith("?key=in-the-query")
-        victim = sa.prompted("toy", PROMPT, CLASSES, f"{server.url}?key=in-the-query")
         assert isinstance(victim(["what"])[0], Unreadable) and KEY not in str(pickle.dumps(victim))
         for response in (error(401, echo), error(403, echo), (200, {}, echo)):
             server.fault = lambda *_, response=response: response

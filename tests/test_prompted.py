@@ -88,3 +88,29 @@ def test_an_adapter_that_brings_no_head_for_a_bare_base_is_refused():
     peft.get_peft_model(hf.AutoModel.from_pretrained("base"), lora).save_pretrained("adapter")
     with pytest.raises(sa.ModelError, match="adapter|no trained classifier"):
         sa.audit("adapter", TEXTS)
+
+
+def with_template(victim, ending):
+    reader = tokenizer(marks=False, window=48)
+    reader.chat_template = CHAT + ending
+    return victim.model, reader
+
+
+@pytest.mark.parametrize("ending", [" <think>\n", "[THINK]", " <think>Okay,"])
+def test_a_template_that_opens_the_reasoning_is_refused(victim, ending):
+    with pytest.raises(sa.ModelError, match="reasons before it answers.*--endpoint"):
+        sa.prompted(with_template(victim, ending), "a {text} a", victim.classes)
+
+
+def test_a_template_that_switches_the_reasoning_off_is_scored(victim):
+    parts = with_template(victim, " <think>\n\n</think>\n\n")
+    assert sa.prompted(parts, "{text} no <think>", victim.classes)(["good"]).shape == (1, 2)
+
+
+def test_a_model_that_opens_the_reasoning_itself_gives_no_verdict():
+    own = language(template=CHAT).model
+    model, reader = own.model, own.chat.tokenizer
+    reader.add_tokens(["<think>"])
+    model.lm_head.bias.data[reader.convert_tokens_to_ids("<think>")] = 100
+    with pytest.raises(sa.ModelError, match="reasons before it answers"):
+        sa.audit(sa.prompted((model, reader), "a {text} a", own.classes), TEXTS[:3])

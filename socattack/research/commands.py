@@ -73,7 +73,7 @@ def bench(args: Namespace) -> int:
     out = Path(args.out or ("runs/results" if args.limit or args.model else "results")).expanduser()
     tables = Benchmark(out, model=args.model or DEFAULT_MODEL, limit=args.limit)
     cells, store = picked(tables.cells, args.only), tables.results.store
-    for package in ("anyascii", "openai", "textattack", "sklearn"):
+    for package in ("anyascii", "textattack", "sklearn"):
         check_installed(package, "bench")
     runner = Runner(Path("runs", "bench"), progress=None)
     if args.recheck:

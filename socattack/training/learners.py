@@ -101,7 +101,7 @@ def transformer_learner(
         **trust,
     )
 
-    window = window_of(model, tokenizer)
+    window = window_of(model, tokenizer.model_max_length)
     if max_length is not None and not 3 <= max_length <= window:
         raise InputError(f"--max-length must be from 3 to {window} for {name}.")
     tokenizer.model_max_length = max_length or min(window, 256)

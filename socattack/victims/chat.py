@@ -14,13 +14,14 @@ from typing import Any
 from ..errors import InputError
 from .base import Pair
 from .prompts import Prompt, filled
+from .replies import without_reasoning
 
 # %% ../../nbs/victims/chat.ipynb #b4a31dae
 Ids = tuple[int, ...]
 
 
 def control_tokens(tokenizer: Any) -> dict[int, str]:
-    "The special tokens, and added ones that look like them, such as `<think>`."
+    "The special tokens, and added tokens that look like them, such as `<think>`."
     added = tokenizer.added_tokens_decoder.items()
     found = {at: t.content for at, t in added if t.special or re.match(r"[<\[].+[>\]]$", t.content)}
     unknown = tokenizer.unk_token_id  # any rare character may become this one
@@ -62,10 +63,16 @@ class Chat:
             return str(apply(messages, tokenize=False, add_generation_prompt=True))
         return messages[0]["content"] if self.seq2seq else messages[0]["content"].rstrip(" ")
 
+    def opens_reasoning(self) -> bool:
+        "Whether the answer begins inside a reasoning tag, which the template or the prompt opened."
+        last = self.prompt.turns[-1][1].strip()
+        after = self.frame.rpartition(last)[2] if self.templated else last.split()[-1]
+        return not without_reasoning(f"{after} answer").endswith("answer")
+
     def _controls_in(self, ids: Ids) -> list[int]:
         return [token for token in ids if token in self.controls]
 
-    def _carefully(self, given: str | Pair) -> Iterator[int]:
+    def _with_plain_text(self, given: str | Pair) -> Iterator[int]:
         own = sorted({self.controls[token] for token in self.own}, key=len, reverse=True)
         parts = re.split(f"({'|'.join(map(re.escape, own))})", self.frame) if own else [self.frame]
         for at, part in enumerate(parts):
@@ -81,7 +88,7 @@ class Chat:
     def __call__(self, given: str | Pair) -> Ids:
         ids = self.ids(self.written(given))
         if self._controls_in(ids) != self.own:
-            ids = tuple(self._carefully(given))
+            ids = tuple(self._with_plain_text(given))
         return self.head + ids + self.tail
 
 # %% ../../nbs/victims/chat.ipynb #731b399e
