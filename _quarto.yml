@@ -297,6 +297,7 @@ website:
             contents:
               - errors.ipynb
               - storage.ipynb
+              - decoding.ipynb
               - fingerprint.ipynb
               - progress.ipynb
               - usercode.ipynb

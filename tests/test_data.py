@@ -7,8 +7,11 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from toys import ROWS, many_rows, sentiment
 
 import socattack as sa
@@ -65,8 +68,37 @@ def test_every_format_gives_the_same_rows(name):
 def test_data_in_memory_gives_the_same_rows():
     from datasets import Dataset
 
-    for data in (FRAME, Dataset.from_pandas(FRAME), TABLE, FRAME.to_dict("records")):
+    dataset, lower = Dataset.from_pandas(FRAME), FRAME.set_axis(["text", "label"], axis=1)
+    for data in (
+        *(FRAME, FRAME.convert_dtypes(), FRAME.to_dict("records"), FRAME.to_dict("list")),
+        *(dataset, dataset.to_iterable_dataset(), dataset[:], pa.table(FRAME)),
+        *(TABLE, iter(TABLE), FRAME.to_numpy(), lower.itertuples()),
+    ):
         assert read(data) == TABLE
+
+
+def test_one_column_of_anything_is_a_list_of_texts():
+    from datasets import Dataset
+
+    texts = ["great", "NA", None]
+    dataset = Dataset.from_dict({"text": texts})
+    for data in (
+        *(dataset["text"], dataset.to_iterable_dataset()["text"], pa.chunked_array([texts])),
+        *(pd.Series(texts, dtype="string"), pd.Index(texts), np.array(texts), iter(texts)),
+    ):
+        rows = [row.problem or row.text for row in open_data(data).rows()]
+        assert rows == ["great", "NA", "the row has no text"]
+
+
+def test_a_value_that_python_cannot_hold_in_an_unused_column_does_no_harm():
+    from datasets import Dataset
+
+    far = pa.array([2**62] * len(TABLE)).cast(pa.timestamp("us"))
+    days = pa.array([[2**30]] * len(TABLE), pa.list_(pa.date32()))
+    table = pa.table(FRAME).append_column("sent", far).append_column("days", days)
+    parquet.write_table(table, "a.parquet")
+    frame = FRAME.assign(sent=far.to_pandas())
+    assert read("a.parquet") == read(Dataset(table)) == read(frame) == TABLE
 
 
 def test_labels_may_be_names_indices_or_absent():

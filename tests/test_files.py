@@ -14,6 +14,7 @@ from socattack.data.files import read_lines
 from socattack.data.labels import find_class, match_labels, parse_label_map
 from socattack.data.source import open_data
 from socattack.data.survey import survey
+from socattack.decoding import decode
 from socattack.errors import InputError
 
 TWO = [("win, now", "1"), ("lunch?", "0")]
@@ -91,7 +92,7 @@ def test_what_only_resembles_a_fault_is_read():
 
 
 def test_a_row_that_is_no_example_is_an_error():
-    rows = read("a.csv", "id,text,label\n1,fine,1\n\n2,slow, but sweet,1\nTotal,,\n")
+    rows = read("a.csv", "id,text,label\n1,fine,1\n\n2,slow, but sweet,1\nA note,,\n")
     assert rows[1:] == ["line 4 has 4 cells, and the table has 3", "the row has no text"]
     assert "2 labels" in read("a.txt", "__label__a __label__b fine\n")[0]
 
@@ -150,16 +151,144 @@ def test_evasive_spelling_does_not_sway_the_encoding(text, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("shift", range(3))
-def test_a_long_file_may_be_sampled_within_a_character(encoding, shift):
-    text = "a" * shift + ("🔥" * 200 + "ok!\n") * 5400
+def test_a_long_file_may_be_read_in_blocks_that_split_a_character(encoding, shift):
+    text = "a" * shift + ("🔥" * 200 + "ok!\n") * 1400
     Path("a.txt").write_text(text, encoding=encoding)
     assert "".join(read_lines(Path("a.txt"))) == text
 
 
-def test_an_unknown_encoding_is_refused():
-    Path("a.txt").write_bytes("。こんにちは、".encode("shift_jis"))
+ENGLISH = b"a plain and harmless line of text.\n"
+
+
+@pytest.mark.parametrize("lines", [0, 3, 40_000])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "so blöd.\n".encode() + b"caf\xe9.\n",
+        "it’s fine 🔥.\n".encode() + "blöd".encode()[:3],
+        "ты полный дурак.\n".encode("cp1251"),
+        "είσαι χαζός.\n".encode("cp1253"),
+        "byłem tam, może później.\n".encode("cp1250"),
+        "sen çok aptalsın, yazık.\n".encode("cp1254"),
+        "das ist blöd, it’s schön.\n".encode("mac_roman"),
+        "。こんにちは、".encode("shift_jis"),
+    ],
+)
+def test_damage_or_another_code_page_is_refused_wherever_it_stands(content, lines):
+    Path("a.txt").write_bytes(ENGLISH * lines + content + ENGLISH * (lines // 3))
     with pytest.raises(InputError, match="--encoding"):
         read("a.txt")
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Windows-1252"), ("utf-16", "UTF-16")])
+def test_any_encoding_but_utf8_is_named(encoding, name):
+    text = "Das ist doch blöd, und der „Spaß“ kostet im Café 5 €."
+    Path("a.txt").write_text(ENGLISH.decode() * 500 + text, encoding=encoding)
+    with pytest.warns(UserWarning, match=f"a.txt is not UTF-8. It was read as {name}"):
+        assert read("a.txt")[-1] == (text, None)
+
+
+def test_utf16_without_its_mark_or_cut_short_is_refused():
+    for content in ("you fool\n".encode("utf-16-le"), "you fool\n".encode("utf-16")[:-1]):
+        with pytest.raises(InputError, match="--encoding"):
+            decode(content, "the input")
+    assert decode("дурак".encode("cp1251"), "the input", "cp1251") == "дурак"
+
+
+BODY = "win now,1\nlunch?,0\nfree cash,1\nsee you,0\nact now,1\n"
+NAMED = BODY.replace(",1", ",spam").replace(",0", ",ham")
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        *("Total,3", "TOTAL:,5", "Grand Total,", "Total (5 rows),", "Sum,3.0", "Summe,3", ",3"),
+        *("Total,3\nAverage,0.6", "Total messages,5", "5 rows,", "Итого,3", "Total,60%", "5,3"),
+    ],
+)
+def test_totals_are_left_out(total):
+    with pytest.warns(UserWarning, match="rows of totals"):
+        assert read("a.csv", f"text,label\n{BODY}\n{total}\n") == read(
+            "b.csv", f"text,label\n{BODY}"
+        )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"text,label\nTotal,3\n{BODY}",
+        f"text,label\n{NAMED}Total,5",
+        f"text,label\n{NAMED}Total,3 spam / 2 ham",
+        "text,label\n" + NAMED.replace("see", "Subtotal,3\nsee"),
+        "label,text\n1,a\n0,b\n1,c\n0,d\n1,e\nTotal,5",
+        "id,text,label\n1,a,1\n2,b,0\n3,c,1\n4,d,0\n5,e,1\nTotal,,3",
+        "id,text,label\n1,a,1\n2,b,0\n3,c,0\n4,d,0\n5,e,0\n,Total,1",
+        "text,likes\na,1\nb,2\nc,3\nd,4\ne,5\nTotal,15",
+        "text\na\nb\nc\nd\ne\nTotal: 5",
+    ],
+)
+def test_totals_are_found_in_other_layouts(content):
+    assert len(read("a.csv", content)) == 5
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(f"text,label\n{BODY}{row}" for row in ("total,1", "Total,0", "total idiot,", "42,1")),
+        *(f"text,label\n{NAMED}{row}" for row in ("Total,ham", "total,other", "total mess,ham")),
+        "text,label\n" + NAMED.replace("see", "total,\nsee"),
+        "text,label\na,0\nb,0\nc,0\nd,0\ne,0\ntotal,1",
+        "text\na\nb\nc\nd\ne\ntotal",
+        "id,text\n0,a\n1,b\n2,c\n3,d\n4,e\n5,total",
+    ],
+)
+def test_a_text_that_says_total_is_data(content):
+    assert len(read("a.csv", content)) == 6
+
+
+def test_a_row_that_could_be_a_total_or_data_is_refused():
+    with pytest.raises(InputError, match="could be data or a total"):
+        read("a.csv", "text,label\nwin,1\nlunch,0\nTotal,1\n")
+
+
+def test_a_total_that_is_a_formula_is_left_out():
+    book = openpyxl.Workbook()
+    for row in [["text", "label"], *TWO, ["Total", "=SUM(B2:B3)"]]:
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert read("a.xlsx") == TWO
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize(
+    "value",
+    ["NaN", "-Infinity", str(2**63), "9" * 5000, "1e999", '"\\ud83d"', '"\t"'],
+    ids=range(7),
+)
+def test_an_odd_value_in_an_unused_field_does_no_harm(name, value):
+    rows = [json.dumps(row)[:-1] + f', "other": {value}}}' for row in OBJECTS]
+    assert read(name, f"[{','.join(rows)}]") == read(name, "\n".join(rows)) == TWO
+
+
+WORDS = ["win", "lunch", "free", "see", "act", "call", "meet", "buy", "claim", "come"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["spam win now", "ham lunch?"],
+        [f"{word} now {label}" for word in WORDS[:2] for label in ("positive", "negative")],
+        [f"{('sport', 'news')[at % 2]} {word} now" for at, word in enumerate(WORDS)],
+    ],
+)
+def test_a_label_set_off_by_a_space_is_refused(lines):
+    with pytest.raises(InputError, match="columns label and text"):
+        read("a.txt", "\n".join(lines))
+
+
+def test_lines_that_begin_alike_are_texts():
+    lines = [f"{('I', 'You')[at % 2]} {word} now" for at, word in enumerate(WORDS)]
+    assert read("a.txt", "\n".join(lines)) == [(line, None) for line in lines]
 
 
 def test_the_fingerprint_is_the_released_one():

@@ -20,7 +20,7 @@ class NamedData:
 
     hub: str
     classes: tuple[str, ...]
-    splits: tuple[str, ...]  # those with labels; the last is the one to audit
+    splits: tuple[str, ...]  # the splits that have labels; an audit uses the last
     config: str | None = None
 
 
@@ -46,7 +46,7 @@ def data_folder() -> Path | None:
 
 
 def splits_of(name: str) -> list[str]:
-    "The splits of a named data set that can be had."
+    "The splits of a named data set that are available."
     if (folder := data_folder()) is None:
         return list(DATA_SETS[name].splits)
     splits = sorted(path.name.split(".")[0] for path in (folder / name).glob("*.jsonl.gz"))
