@@ -13,6 +13,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from numbers import Real
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -67,7 +68,7 @@ def _fitted_state(estimator: Any) -> dict[str, Any]:
         weights = state.keys() & {"coef_", "coefs_", "dual_coef_"} and not len(
             state.get("_probA", ())
         )
-        derived = (object,) if weights else (int, float, str, type(None))
+        derived = (object,) if weights else (Real, str, type(None))
     return {
         name: value
         for name, value in state.items()

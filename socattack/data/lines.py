@@ -55,7 +55,7 @@ _SHAPES = [  # a pattern, the fewest lines that must match it, and the advice
 
 def _has_label_word(lines: Iterable[str], at: int, beside: int) -> bool:
     "Whether the word `at` one end of each line is one of a few, while the word `beside` it varies."
-    ends, neighbours = Counter[str](), set()
+    ends, neighbours = Counter[str](), set[str]()
     for words in filter(None, map(str.split, lines)):
         ends[words[at].casefold()] += 1
         if len(ends) > 10 or len(words) < 2:

@@ -7,6 +7,7 @@ __all__ = ['canonical', 'folded', 'labels_in', 'Prediction', 'DecisionRule']
 
 # %% ../../nbs/engine/decision.ipynb #13544668
 import math
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ _NOISE = regex.compile(r"(?:^-\d|\d\.\d|\w[-#]$)(*SKIP)(*FAIL)|[\p{P}\s`]")
 def canonical(label: str) -> str:
     "`label` with its accents composed (NFC), and with no decimals if it is a whole number."
     label = unicodedata.normalize("NFC", label).strip().replace("−", "-")
-    return regex.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
 
 
 def folded(answer: str) -> str:
