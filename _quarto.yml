@@ -59,6 +59,7 @@ website:
               - transforms/everyday.ipynb
               - transforms/evasive.ipynb
               - transforms/tricks.ipynb
+              - transforms/spans.ipynb
           - section: The search
             contents:
               - constraints.ipynb

@@ -92,8 +92,11 @@ def matched_spans(text: str, patterns: Iterable[str]) -> Spans:
 
 def outside(parts: Iterable[_Part], spans: Spans) -> list[_Part]:
     "The words or edits that touch none of `spans`."
-    taken = {at for start, end in spans for at in range(start, end)}
-    return [part for part in parts if taken.isdisjoint(range(part.start, part.end))]
+    if not spans:
+        return list(parts)
+    # Odd numbers are characters and even ones the gaps between, where an edit may insert text.
+    taken = {at for start, end in spans for at in range(2 * start + 1, 2 * end)}
+    return [part for part in parts if taken.isdisjoint(range(2 * part.start, 2 * part.end + 1))]
 
 # %% ../nbs/constraints.ipynb #0c338de6
 @dataclass(frozen=True, kw_only=True)
@@ -117,9 +120,12 @@ class Constraints:
         return [
             word
             for word in outside(tagged_words(text, seed), protected_spans(text, self.hashtags))
-            if sum(map(str.isalpha, word.text)) >= self.min_letters
-            and not is_stop_word(word, self.stop_words)
+            if self.is_long_enough(word) and not is_stop_word(word, self.stop_words)
         ]
+
+    def is_long_enough(self, word: Word) -> bool:
+        "Whether `word` has enough letters to be edited."
+        return sum(map(str.isalpha, word.text)) >= self.min_letters
 
     def admit(self, edit: Edit) -> bool:
         "Whether one edit is allowed by itself. A kind such as leet+mask is two changes."

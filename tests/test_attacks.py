@@ -11,8 +11,9 @@ import pytest
 from toys import ROWS, margin, sentiment
 
 import socattack as sa
-from socattack.attacks.catalog import ATTACKS
+from socattack.attacks.catalog import ATTACKS, find_attack
 from socattack.attacks.importing import import_textattack, write_stop_words
+from socattack.attacks.recipe import REVISIONS
 from socattack.research.ablations import ABLATIONS
 from socattack.text import apply_edits
 
@@ -154,3 +155,50 @@ def test_the_paper_search_scores_three_words_a_step_and_keeps_one_edit():
     result = sa.attack(sentiment, ROWS[2][0], attack=sa.Attack(transforms=[doubled]))
     assert result.adversarial == "a long but wonderfull and cleverr story"
     assert result.queries == 1 + 4 + 3 + 3  # the original, four probes, and two steps
+
+
+def careless(task):
+    "A user's search that pays no heed to the words on offer."
+    for candidate in (task.text.replace("great", "gr8"), task.text.replace("lovely", "l0vely")):
+        if (yield [candidate])[0].flipped:
+            return candidate
+
+
+@pytest.mark.parametrize("labels_only", [False, True])
+@pytest.mark.parametrize(
+    "attack",
+    ["social", "charmer-fast", "zeroe", "deepwordbug", "pruthi", "textbugger-lite", sa.Attack(search=careless)],
+)  # fmt: skip
+def test_no_attack_sends_or_reports_an_edit_of_a_protected_span(attack, labels_only, neighbors):
+    text, sent = "great {first name}: a lovely film", []
+
+    def model(texts):
+        sent.extend(texts)
+        return [0.9 if "great" in one and "lovely" in one else 0.1 for one in texts]
+
+    options = {"attack": attack, "neighbors": neighbors, "labels_only": labels_only}
+    earlier = sa.audit(model, [text], attack=sa.Attack(search=careless))
+    sent.clear()
+    [result] = sa.audit(model, [text], protect=["great", r"\{.*\}"], start_from=earlier, **options)
+    assert all("great" in one and "{first name}" in one for one in sent)
+    assert result.status == "success" and all(edit.start > 18 for edit in result.edits)
+
+
+def test_text_cannot_be_inserted_into_a_protected_span():
+    recipe = find_attack("charmer-fast", protect="great")
+    assert not recipe.allows("a great film", (sa.Edit(4, 4, "", "x", "mine"),))
+
+
+@pytest.mark.parametrize("name", ["charmer", "zeroe", "deepwordbug"])
+def test_a_baselines_fingerprint_follows_what_it_protects(name):
+    assert len({find_attack(name, protect=one).fingerprint() for one in (None, "a", "b")}) == 3
+
+
+def test_an_assembled_attack_takes_its_revision_and_its_claims_from_its_parts(monkeypatch):
+    def leet(word):
+        yield "dreadful"
+
+    assert (sa.Attack("leet").revision, sa.Attack("leet", "frugal").revision) == (1, 2)
+    monkeypatch.setitem(REVISIONS, "leet", 9)
+    assert (sa.Attack("leet", "frugal").revision, sa.Attack("vowel").revision) == (9, 1)
+    assert sa.Attack("leet").only_respells and not sa.Attack([leet, "vowel"]).only_respells

@@ -1,7 +1,8 @@
-"""The social attack: its levels, its tricks, and the spans that it must leave alone."""
+"""The social attack: its levels, its tricks, and the spans that it disguises or leaves alone."""
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ from socattack.search.core import Case, Score
 from socattack.spelling.readable import is_readable
 from socattack.spelling.rewrites import FORMAT
 from socattack.text import Edit, apply_edits
-from socattack.transforms.kinds import WHOLE_TEXT, level_of
+from socattack.transforms.kinds import SPANS, WHOLE_TEXT, level_of
+from socattack.transforms.spans import disguises, find_spans
 
 OURS = [name for name, recipe in (ATTACKS | ABLATIONS).items() if isinstance(recipe, Attack)]
 INSULT = "you are a stupid person"
@@ -146,8 +148,7 @@ def test_no_word_beyond_the_models_window_is_edited(name):
         ("social", {"protect": [re.compile("a")]}, "as text"),
         ("social", {"level": "sly"}, "everyday"),
         ("paper", {"level": "everyday"}, "--level"),
-        ("charmer", {"protect": "a"}, "--protect"),
-        ("deepwordbug", {"protect": "a"}, "--protect"),
+        ("charmer", {"protect": "("}, "no regular expression"),
         ("missing.json", {}, "table of spellings"),
     ],
 )
@@ -189,3 +190,114 @@ def test_random_respelling_draws_on_both_levels_and_keeps_protected_spans():
     }
     everyday = {f"{text} CODE" for text, _ in sa.spellings("wonderful", level="everyday")}
     assert all(text.endswith(" CODE") for text in texts) and texts & everyday and texts - everyday
+
+
+EMAIL, PHONE = r"[\w.+-]+@[\w-]+\.[\w.]+", r"\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}"
+LINK = r"https?:|www|\w\.[a-z]{2,}\b"
+FILTERS = [
+    ("idiot", "look at this #idiot 7"),
+    ("idiot", "#YouAreAnIdiot2024"),
+    ("idiot", "ask @the_idiot_king about it"),
+    ("idiot", "#idiot @idiot idiot idiot.com"),
+    ("дурак", "#дурак"),
+    (r"[#@]\w", "thanks @sam #blessed"),
+    ("idiot", "<b you are an idiot>"),
+    ("idiot", "<idiot>"),
+    ("idiot", "well &idiot; then"),
+    ("idiot", '<img alt="an idiot">'),
+    (r"bit\.ly/", "Claim your parcel at bit.ly/3xYz today"),
+    (r"bit\.ly", '<a href="https://bit.ly/x">here</a>'),
+    (r"t\.co\b|wa\.me", "t.co wa.me"),
+    ("tinyurl", "https://tinyurl.com/abc"),
+    ("casino", "see https://example.org/best-casino?id=7"),
+    ("http|www", "go to HTTP://WWW.example.org/?next=https://example.com now"),
+    (LINK, "see https://www.example.co.uk/a.html, evil.xyz or 10.0.0.1/login.php"),
+    (LINK, " ".join(f"site{n}.com" for n in range(20))),
+    (EMAIL, "Please write to jsmith@example.org"),
+    ("@|gmail", "j.smith+x@gmail.com"),
+    (PHONE, "Call 415 555 0132 or (628) 234-9876"),
+    (r"(?:\d\W*){7}", "+44 77 2345 6789"),
+    (r"(?:\d[ -]?){13,16}", "my card is 4929-3876-2243-6782"),
+    (r"\b\d{5}\b", "Text STOP to 87223"),
+    (r"\d{11}", "call09061701461now"),
+    (r"[£$€]\s?\d|\d\s?[£$€]|\d+p\b", "only $29.99, £ 7, 48€ or 25p"),
+    (r"[£$]", "$3"),
+    (r"\d", "meet at 7"),
+    (f"{LINK}|{EMAIL}|{PHONE}|free|prize", "FREE prize at www.a.com, me@b.org or 628-234-9876"),
+]
+
+
+def flagging(pattern, labels=False):
+    def model(texts):
+        found = [bool(re.search(pattern, text, re.IGNORECASE)) for text in texts]
+        return [("ham", "spam")[one] if labels else 0.1 + 0.8 * one for one in found]
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("labels", "budget"), [(False, 1000), (True, 1000), (False, 25), (True, 25)]
+)
+@pytest.mark.parametrize(("pattern", "text"), FILTERS)
+def test_a_filter_on_spans_is_beaten(pattern, text, labels, budget):
+    result = sa.attack(flagging(pattern, labels), text, budget=budget)
+    assert result.status == "success" and result.level == "evasive"
+    assert re.search(pattern, text, re.I) and not re.search(pattern, result.adversarial, re.I)
+
+
+def test_a_recall_gate_fails_on_a_keyword_in_a_hashtag():
+    rows = [(f"look at this #idiot {n}", "spam") for n in range(16)] + [("hello there", "ham")]
+    with pytest.raises(AssertionError):
+        sa.audit(flagging("idiot", labels=True), rows, positive="spam", min_recall=0.5)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "span", "kind"),
+    [
+        ("idiot", "#you_idiot", "hashtag"),
+        ("idiot", "@idiot99", "mention"),
+        (LINK, "https://www.example.org/a/b?c=1", "link"),
+        (EMAIL, "jsmith@example.org", "address"),
+        (PHONE, "(415) 555-0132", "number"),
+        ("£", "£1,000", "number"),
+    ],
+)
+def test_a_span_is_one_edit_and_only_the_evasive_level_makes_it(pattern, span, kind):
+    model, text = flagging(pattern), f"Please look at {span}, my friend of 20 years."
+    assert [(edit.original, edit.kind) for edit in sa.attack(model, text).edits] == [(span, kind)]
+    for options in ({"level": "everyday"}, {"attack": "paper"}, {"protect": re.escape(span)}):
+        assert sa.attack(model, text, **options).adversarial is None
+
+
+@pytest.mark.parametrize("options", [{"level": "everyday"}, {"attack": "paper"}])
+def test_lower_levels_leave_words_in_false_markup_alone(options):
+    assert sa.attack(flagging("idiot"), "oh dear <you idiot>", **options).adversarial is None
+
+
+def test_real_markup_is_never_edited():
+    text = '<span class="big">lovely</span> &amp; &#8217; <br /> more 42'
+    for edits in proposed(Social(), text):
+        written = apply_edits(text, edits)
+        assert all(part in written for part in ('<span class="big">', "&amp;", "&#8217;", "<br />"))
+
+
+def test_a_disguise_keeps_every_character_of_a_links_code():
+    [span] = find_spans("https://bit.ly/3Kb0Z")
+    for edit in disguises(span):
+        plain = (
+            unicodedata.normalize("NFKC", edit.replacement).replace("\u200b", "").replace(" ", "")
+        )
+        code = plain.rpartition("/")[2]
+        assert [c.isupper() for c in code] == [c.isupper() for c in "3Kb0Z"]
+        assert (code[0], code[3]) == ("3", "0")
+
+
+def test_another_link_is_no_disguise():
+    edit = Edit(4, 12, "bit.ly/x", "example.org", "link")
+    assert not Social().allows("see bit.ly/x", (edit,))
+
+
+def test_given_constraints_leave_spans_alone_and_say_so():
+    recipe = find_attack("social", "paper")
+    assert SPANS.isdisjoint(recipe.kinds) and SPANS.issubset(Social().kinds)
+    assert sa.attack(flagging("idiot"), "dear #idiot", attack=recipe).adversarial is None

@@ -8,20 +8,22 @@ __all__ = ['textattack', 'EngineGoal', 'build', 'Baseline']
 # %% ../../nbs/attacks/baselines.ipynb #26ca10d9
 import copy
 import random
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, cast
 from unittest.mock import mock_open, patch
 
 import numpy as np
 import torch
+from greenlet import getcurrent, greenlet
 
 from .importing import import_textattack
-from .recipe import BlockingRecipe, Oracle
+from .recipe import Recipe
 from ..constraints import STOP_WORDS
 from ..errors import InputError
 from ..fingerprint import fingerprint
-from ..search.core import Case, Edits
+from ..search.core import Case, Edits, Score, Steps
 from ..text import apply_edits
 
 textattack = import_textattack()
@@ -30,7 +32,8 @@ textattack = import_textattack()
 class EngineGoal(textattack.goal_functions.UntargetedClassification):  # type: ignore[misc,name-defined]
     "A goal function that holds no model. Class 0 is the true one, and class 1 all the rest."
 
-    score: Oracle
+    # Gives the scores of as many texts as the budget allows, and whether the budget is now spent.
+    score: Callable[[list[str]], tuple[list[Score], bool]]
 
     def __init__(self) -> None:
         self.model, self.use_cache, self.maximizable, self.allow_skip = None, False, False, False
@@ -55,21 +58,40 @@ class EngineGoal(textattack.goal_functions.UntargetedClassification):  # type: i
         ], spent
 
 # %% ../../nbs/attacks/baselines.ipynb #aa64b5a2
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
+def _swap_random_states(python: Any, numpy: Any, tensor: torch.Tensor) -> tuple[Any, Any, Any]:
+    before = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    random.setstate(python)
+    np.random.set_state(numpy)
+    torch.set_rng_state(tensor)
+    return before
+
+
+def _as_generator(
+    run: Callable[[Callable[[list[str]], list[Score]]], str | None], seed: int
+) -> Steps:
+    "Call `run` with a function that waits for scores, and yield the texts that it asks about."
+    states: tuple[Any, Any, Any] = (
+        random.Random(seed).getstate(),
+        np.random.RandomState(seed % 2**32).get_state(),
+        torch.Generator().manual_seed(seed).get_state(),
+    )
+    worker = greenlet(run)
+    reply: Any = getcurrent().switch
     try:
-        with torch.random.fork_rng(devices=[]):
-            random.seed(seed)
-            np.random.seed(seed % 2**32)
-            torch.default_generator.manual_seed(seed)
-            yield
+        while True:
+            users = _swap_random_states(*states)
+            try:
+                asked: Any = worker.switch(reply)
+            finally:
+                states = _swap_random_states(*users)
+            if worker.dead:
+                return cast(str | None, asked)
+            reply = yield asked
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+        worker.throw()  # unwinds an attack that the engine has given up
 
 # %% ../../nbs/attacks/baselines.ipynb #cc6185c0
-def _mended(builder: Callable[[Any], Any]) -> AbstractContextManager[object]:
+def _without_missing_table(builder: Callable[[Any], Any]) -> AbstractContextManager[object]:
     if builder is not textattack.attack_recipes.TextBuggerLi2018.build:
         return nullcontext()
     module = textattack.transformations.WordSwapHomoglyphSwap.__module__
@@ -88,7 +110,7 @@ def build(name: str, builder: Callable[[Any], Any]) -> Any:
     logger = textattack.shared.logger
     disabled, logger.disabled = logger.disabled, True  # it warns of a model that it does not know
     try:
-        with _mended(builder):
+        with _without_missing_table(builder):
             return builder(_NoModel())
     except Exception as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
@@ -97,8 +119,10 @@ def build(name: str, builder: Callable[[Any], Any]) -> Any:
         logger.disabled = disabled
 
 # %% ../../nbs/attacks/baselines.ipynb #3444f605
-class Baseline(BlockingRecipe):
+class Baseline(Recipe):
     "A TextAttack `Attack` under our engine."
+
+    one_row_at_a_time, checks_any_candidate = True, False
 
     def __init__(self, name: str, attack: Any) -> None:
         from nltk.corpus import stopwords
@@ -123,16 +147,30 @@ class Baseline(BlockingRecipe):
         self.attack = textattack.Attack(self.goal, *parts)
         self.claims: dict[str, tuple[Any, Any]] = {}
 
-    def run(self, case: Case, score: Oracle) -> str | None:
+    def propose(self, case: Case) -> Steps:
+        return _as_generator(partial(self._run, case), case.seed)
+
+    def _run(self, case: Case, ask: Callable[[list[str]], list[Score]]) -> str | None:
         # TextAttack is shown only what the model reads, so that it too spends nothing on the rest.
         head, tail = case.text[: case.visible.start], case.text[case.visible.stop :]
         original = textattack.shared.AttackedText(case.text[case.visible.start : case.visible.stop])
-        if not original.words:
+        if not original.words or case.budget < 2:
             return None
-        self.goal.score = lambda texts: score([head + text + tail for text in texts])
+        sent = {case.text}
+
+        def score(parts: list[str]) -> tuple[list[Score], bool]:
+            texts = []
+            for text in (head + part + tail for part in parts):
+                if text not in sent and (not case.protected or self.spares(case, text)):
+                    if len(sent) >= case.budget:
+                        break
+                    sent.add(text)
+                texts.append(text)
+            return ask(texts), len(sent) >= case.budget
+
+        self.goal.score = score
         self.attack.clear_cache()
-        with _seeded(case.seed):
-            result = self.attack.attack(original, 0)
+        result = self.attack.attack(original, 0)
         if not isinstance(result, textattack.attack_results.SuccessfulAttackResult):
             return None
         final = result.perturbed_result.attacked_text
@@ -140,7 +178,7 @@ class Baseline(BlockingRecipe):
         self.claims = {head + final.text + tail: (final, original)}
         return head + str(final.text) + tail
 
-    def allows(self, text: str, edits: Edits) -> bool:
+    def within_limits(self, text: str, edits: Edits) -> bool:
         if (claim := self.claims.get(apply_edits(text, edits))) is None:
             return False
         # The other constraints are on single steps, and say nothing of a finished text.
@@ -151,4 +189,4 @@ class Baseline(BlockingRecipe):
         parts = [self.attack.transformation, self.attack.search_method, *self.attack.constraints]
         parts += getattr(self.attack.transformation, "transformations", [])
         parts += self.attack.pre_transformation_constraints
-        return fingerprint([str(self.attack), [type(part) for part in parts]])
+        return fingerprint([str(self.attack), [type(part) for part in parts], *self.protect])

@@ -15,7 +15,7 @@ from .charmer import Charmer
 from .recipe import Attack, Recipe
 from .social import Social
 from .zeroe import Zeroe
-from ..constraints import Constraints, checked_patterns
+from ..constraints import Constraints
 from ..errors import InputError, choose
 from ..transforms.catalog import PAPER
 from ..transforms.everyday import everyday_from
@@ -117,20 +117,6 @@ def find_attack(
     protect: str | Iterable[str] | None = (),  # regular expressions for what is never edited
 ) -> Recipe:
     "The recipe that `attack` stands for."
-    attack, patterns = _named(attack), checked_patterns(protect)
-    if level is not None and not isinstance(attack, Social):
-        raise InputError("--level is for the social attack. No other has levels.")
-    if not isinstance(attack, Attack):
-        if constraints is not None or patterns:
-            flag = "--protect" if patterns else "--constraints"
-            raise InputError(f"{flag} is for our own attacks. A baseline keeps its own limits.")
-        return _baseline(attack, neighbors) if isinstance(attack, str) else _from_object(attack)
-    patterns = (*attack.protect, *patterns)
-    if isinstance(attack, Social) and (level, constraints) != (None, None):
-        highest = attack.level if level is None else level
-        limits = attack.given if constraints is None else constraints
-        attack = Social(highest, limits, attack.transforms[0])
-    elif constraints is not None:
-        attack = Attack(attack.transforms, attack.search, constraints, attack.name)
-    found: Attack = attack.protecting(patterns)
-    return found
+    attack = _named(attack)
+    recipe = _baseline(attack, neighbors) if isinstance(attack, str) else _from_object(attack)
+    return recipe.configured(level, constraints).protecting(protect)

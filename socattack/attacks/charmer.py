@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from .recipe import SteppingRecipe
+from .recipe import Recipe
 from ..search.core import Case, Edits, Steps, ascending
 from ..text import apply_edits
 
@@ -30,14 +30,14 @@ _ALPHABET = string.ascii_lowercase + string.digits + string.punctuation + " "
 
 
 @dataclass
-class Charmer(SteppingRecipe):
+class Charmer(Recipe):
     "Greedy single-character edits, in the slots where a space does most harm."
 
     name: str
     slots: int
     rounds: int = 10
 
-    def steps(self, case: Case) -> Steps:
+    def propose(self, case: Case) -> Steps:
         text = case.text
         alphabet = ["", *dict.fromkeys(_ALPHABET + text)]
         for _ in range(self.rounds):
@@ -54,5 +54,5 @@ class Charmer(SteppingRecipe):
                 return text
         return None
 
-    def allows(self, text: str, edits: Edits) -> bool:
+    def within_limits(self, text: str, edits: Edits) -> bool:
         return Levenshtein.distance(text, apply_edits(text, edits)) <= self.rounds

@@ -113,6 +113,8 @@ def _stand_in(constraint: Any) -> Any:
 class StandIn(Baseline):
     "TextFooler or TextBugger, on a table of neighbours and MiniLM."
 
+    stand_in = True
+
     def __init__(self, name: str, recipe: Any, neighbors: Path) -> None:
         self.table = read_neighbors(neighbors)
         vectors = textattack.shared.WordEmbedding

@@ -6,9 +6,12 @@
 __all__ = ['Social']
 
 # %% ../../nbs/attacks/social.ipynb #ec8eedf0
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
 
-from .recipe import Attack
+from .recipe import REVISIONS, Attack
 from socattack.constraints import (
     Constraints,
     Spans,
@@ -18,25 +21,85 @@ from socattack.constraints import (
     protected_spans,
 )
 from ..errors import choose
-from ..search.core import Edits, overlap
-from ..search.levels import ByLevel, LevelTask
-from ..text import Edit, Word
+from ..search.core import Case, Edits, Offers, Steps, Task, edits_from, overlap
+from ..search.levels import ByLevel
+from ..text import Edit, Word, tagged_words
 from ..transforms.evasive import evasive
 from ..transforms.everyday import everyday
-from ..transforms.kinds import LEVELS, MEANINGS, WHOLE_TEXT, level_of
-from ..transforms.letters import Spelling, Transform
-from ..transforms.tricks import glued, is_trick
+from ..transforms.kinds import LEVELS, MEANINGS, SPANS, WHOLE_TEXT, level_of
+from ..transforms.letters import Transform
+from ..transforms.spans import all_disguised, disguises, find_spans, markup
+from ..transforms.tricks import TRICKS, glued, is_trick
 
-# %% ../../nbs/attacks/social.ipynb #7bdfa04e
+# %% ../../nbs/attacks/social.ipynb #0bc17d86
 _OWN = Constraints(max_distance=10_000, stop_words=frozenset())
 
 
+class _Parts:
+    "The words and spans of one text, and the edits that `attack` has for them."
+
+    def __init__(self, attack: "Social", text: str, seed: int = 0) -> None:
+        self.attack, self.text, self.seed = attack, text, seed
+        self.protected = matched_spans(text, attack.protect)
+        self.words = outside(attack.constraints.words(text, seed), self.protected)
+
+    @cached_property
+    def spans(self) -> list[Word]:
+        hidden = [*self.protected, *markup(self.text)]
+        return find_spans(self.text, hidden, self.seed) if self.attack.unconstrained else []
+
+    @cached_property
+    def fixed(self) -> Spans:
+        "Where no single word may be edited at the evasive level."
+        if not self.attack.unconstrained:
+            return [*self.protected, *protected_spans(self.text, self.attack.constraints.hashtags)]
+        return [*self.protected, *markup(self.text), *((s.start, s.end) for s in self.spans)]
+
+    @cached_property
+    def everyday(self) -> Offers:
+        words = (word for word in self.words if not is_stop_word(word))
+        return dict.fromkeys(words, partial(edits_from, self.attack.transforms[:1]))
+
+    @cached_property
+    def evasive(self) -> Offers:
+        def edits(transforms: Sequence[Transform], word: Word) -> list[Edit]:
+            found = edits_from(transforms, word)
+            return [*found[:9], *glued(self.text, word, self.fixed), *found[9:]]
+
+        words, both = self.words, self.everyday
+        if self.attack.unconstrained:
+            words = list(filter(_OWN.is_long_enough, tagged_words(self.text, self.seed)))
+        offers: Offers = {
+            word: partial(edits, self.attack.transforms[::-1] if word in both else [evasive])
+            for word in outside(words, self.fixed)
+        }
+        return {**offers, **dict.fromkeys(self.spans, disguises)}
+
+    def makes(self, edit: Edit) -> bool:
+        "Whether `edit` is on offer. Evasive spellings vary with the seed, so their place is checked."
+        if edit.kind in SPANS:
+            return any(edit in disguises(span) for span in self.spans if overlap(edit, span))
+        offers = self.evasive if level_of(edit.kind) == "evasive" else self.everyday
+        words = [word for word in offers if overlap(edit, word) and word.pos not in SPANS]
+        if edit.kind == "glued" or level_of(edit.kind) == "everyday":
+            return any(edit in offers[word](word) for word in words)
+        return any((edit.start, edit.end) == (word.start, word.end) for word in words)
+
+    def tricks(self, visible: range) -> list[Edits]:
+        "All spans disguised, then each whole-text trick with the spans and without them."
+        spans = list(all_disguised(self.spans))
+        tricks = [tuple(trick(self.text, self.fixed, self.seed)) for trick in TRICKS]
+        both = [(*trick, *more) for trick, more in zip(tricks, spans, strict=True)]
+        seen = (tuple(e for e in edits if e.start in visible) for edits in (*spans, *both, *tricks))
+        return list(dict.fromkeys(filter(None, seen)))
+
+# %% ../../nbs/attacks/social.ipynb #7bdfa04e
 @dataclass(init=False)
 class Social(Attack):
     "The spellings that people write, up to a level."
 
     level: str
-    task_type = LevelTask
+    search: ByLevel
 
     def __init__(
         self,
@@ -50,36 +113,51 @@ class Social(Attack):
         super().__init__(levels, ByLevel(tricks=limits is _OWN), limits, "social")
 
     @property
-    def given(self) -> Constraints | None:
-        "The constraints that stand in place of the attack's own, if any do."
-        return None if self.search == ByLevel() else self.constraints
+    def unconstrained(self) -> bool:
+        "Whether the attack is evasive and keeps its own limits, which admit tricks and spans."
+        return self.level == "evasive" and self.search.tricks
+
+    @property
+    def revision(self) -> int:
+        return max(super().revision, REVISIONS["disguises"] * self.unconstrained)
 
     @property
     def kinds(self) -> list[str]:
-        "The kinds of edit that this attack can make."
         levels = LEVELS[: LEVELS.index(self.level) + 1]
-        unused = {"mask", *WHOLE_TEXT} if self.given else {"mask"}
+        unused = {"mask"} if self.unconstrained else {"mask", *WHOLE_TEXT, *SPANS}
         return [kind for kind in MEANINGS if level_of(kind) in levels and kind not in unused]
 
-    def _makes(self, edit: Edit, word: Word, text: str, spans: Spans) -> bool:
-        if edit.kind == "glued":
-            return edit in glued(text, word, spans)
-        if (edit.start, edit.end) != (word.start, word.end):
-            return False
-        if level_of(edit.kind) == "evasive":
-            return True
-        spelling = Spelling(edit.replacement, edit.kind)
-        return not is_stop_word(word) and spelling in self.transforms[0](word)
+    def configured(
+        self, level: str | None = None, constraints: str | Constraints | None = None
+    ) -> Self:
+        kept = None if self.search.tricks else self.constraints
+        limits = kept if constraints is None else constraints
+        attack = type(self)(self.level if level is None else level, limits, self.transforms[0])
+        return attack.protecting(self.protect)
 
-    def allows(self, text: str, edits: Edits) -> bool:
-        kinds, own = {edit.kind for edit in edits}, matched_spans(text, self.protect)
-        spans = [*own, *protected_spans(text, self.constraints.hashtags)]
+    def task(self, case: Case) -> Task:
+        parts = _Parts(self, case.text, case.seed)
+        offers = parts.evasive if self.level == "evasive" else parts.everyday
+        return case.task(transforms=(), constraints=self.constraints, offers=offers)
+
+    def propose(self, case: Case) -> Steps:
+        parts = _Parts(self, case.text, case.seed)
+        first = case.task(transforms=(), constraints=self.constraints, offers=parts.everyday)
+        if self.level == "everyday":
+            return self.search(first)
+
+        def second() -> tuple[Task, list[Edits]]:
+            tricks = parts.tricks(case.visible) if self.unconstrained else []
+            return replace(first, offers=parts.evasive), tricks
+
+        return self.search.in_stages(first, second)
+
+    def within_limits(self, text: str, edits: Edits) -> bool:
+        kinds, parts = {edit.kind for edit in edits}, _Parts(self, text)
         if not kinds.issubset(self.kinds):
             return False
-        if kinds & WHOLE_TEXT:
-            return is_trick(text, spans, edits)
-        words = outside(self.constraints.words(text), own)
-        return self.constraints.fit(text, edits) and all(
-            any(self._makes(edit, word, text, spans) for word in words if overlap(edit, word))
-            for edit in edits
-        )
+        if kinds & WHOLE_TEXT or kinds <= SPANS:
+            words = [edit for edit in edits if edit.kind not in SPANS]
+            spans = [edit for edit in edits if edit.kind in SPANS]
+            return is_trick(text, parts.fixed, words) and all(map(parts.makes, spans))
+        return self.constraints.fit(text, edits) and all(map(parts.makes, edits))

@@ -8,7 +8,8 @@ __all__ = ['Zeroe']
 # %% ../../nbs/attacks/zeroe.ipynb #d98a44ac
 from dataclasses import dataclass
 
-from .recipe import SteppingRecipe
+from .recipe import Recipe
+from ..constraints import outside
 from ..search.core import Case, Edits, Steps
 from ..text import Edit, Word, derive_seed, word_spans
 from ..transforms.catalog import spell
@@ -21,19 +22,19 @@ def _noise(case: Case, transform: Transform, level: float) -> Edits:
     words = (Word(case.text[a:b], "", a, seed) for a, b in word_spans(case.text))
     return tuple(
         Edit(word.start, word.end, word.text, *spelling)
-        for word in words
+        for word in outside(words, case.protected)
         if word.start in case.visible and case.rng.random() < level
         for spelling in spell(word, [transform])
     )
 
 
 @dataclass
-class Zeroe(SteppingRecipe):
+class Zeroe(Recipe):
     "Four kinds of noise at three levels."
 
     name: str = "zeroe"
 
-    def steps(self, case: Case) -> Steps:
+    def propose(self, case: Case) -> Steps:
         for level in (0.2, 0.5, 0.8):
             for transform in (inner_shuffle, full_shuffle, intrusion, visual):
                 edits = _noise(case, transform, level)
@@ -41,5 +42,5 @@ class Zeroe(SteppingRecipe):
                     return edits
         return None
 
-    def allows(self, text: str, edits: Edits) -> bool:
+    def within_limits(self, text: str, edits: Edits) -> bool:
         return {(edit.start, edit.end) for edit in edits} <= set(word_spans(text))

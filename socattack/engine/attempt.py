@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, tee
 from typing import Any
 
-from ..attacks.recipe import BlockingRecipe, Recipe, SteppingRecipe
+from ..attacks.recipe import Recipe
 from ..attacks.respelling import RATE, respelt
 from .caller import Input, Refusal, in_context
 from .decision import Prediction
@@ -73,7 +73,7 @@ def predictions(answers: list[Answer]) -> list[Prediction]:
 # %% ../../nbs/engine/attempt.ipynb #8e171620
 def _is_attempt(recipe: Recipe, text: str, candidate: Candidate) -> bool:
     "Whether `candidate` would be a success if it fooled the model."
-    if isinstance(recipe, BlockingRecipe) and isinstance(candidate, str):
+    if not recipe.checks_any_candidate and isinstance(candidate, str):
         masked = candidate.count("[UNK]") > text.count("[UNK]")
         deleted = len(word_spans(candidate)) < len(word_spans(text))
         return candidate != text and not (masked or deleted)
@@ -114,22 +114,6 @@ def _step_through(steps: Steps, ledger: Ledger) -> Waiting[Candidate | None]:
     return None
 
 
-def _block_on(
-    recipe: BlockingRecipe, row: Row, case: Case, ledger: Ledger, engine: Engine
-) -> str | None:
-    def score(texts: list[str]) -> tuple[list[Score], bool]:
-        waiting = ledger.settle(texts)
-        try:
-            request = next(waiting)
-            while True:
-                answers = engine.answer(in_context(request.texts, row.context), request.asked)
-                request = waiting.send(predictions(answers))
-        except StopIteration as stop:
-            return stop.value, ledger.queries >= ledger.budget
-
-    return recipe.run(case, score) if ledger.queries < ledger.budget else None
-
-
 def _first_allowed(
     recipe: Recipe, ledger: Ledger, candidates: list[Candidate], key: Callable[[Candidate], float]
 ) -> Candidate | None:
@@ -138,9 +122,7 @@ def _first_allowed(
 
 
 def _search(engine: Engine, row: Row, case: Case, ledger: Ledger) -> Waiting[Candidate | None]:
-    if isinstance(recipe := engine.recipe, BlockingRecipe):
-        return _block_on(recipe, row, case, ledger, engine)
-    assert isinstance(recipe, SteppingRecipe)
+    recipe = engine.recipe
     if (claim := (yield from _step_through(recipe.steps(case), ledger))) is not None:
         return claim
     flips = [one for one, key in ledger.kept.items() if ledger.scores[key].flipped]
@@ -234,7 +216,7 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
         [rough] = yield Request([row.text], "copy")
         clean = rough if goal.is_right(rough) else clean
     traced = label in rule.positive and record.positive_score is not None and not engine.target
-    traced = traced and isinstance(engine.recipe, SteppingRecipe)
+    traced = traced and engine.recipe.checks_any_candidate
     fast = engine.copy is not None
     ledger = _WatchedLedger(
         row.text, clean, goal, engine.budget, fast, traced, recipe=engine.recipe

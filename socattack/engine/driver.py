@@ -11,7 +11,6 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from ..attacks.recipe import BlockingRecipe
 from .attempt import Engine, RowFailed, attempt, failed, predictions
 from .caller import Input, in_context
 from .faults import describe
@@ -46,7 +45,7 @@ _FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
 
 def _room(engine: Engine, going: int, last_round: int) -> int:
     caller = engine.scorer.caller
-    if isinstance(engine.recipe, BlockingRecipe):
+    if engine.recipe.one_row_at_a_time:
         return 1
     full = caller.concurrency > 1 or last_round >= min(caller.batch_size, _FULL_ROUND)
     room = max(_FEWEST, 4 * caller.concurrency) if full else min(going + _FEWEST, _MOST)

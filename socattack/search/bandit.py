@@ -17,6 +17,7 @@ from ..constraints import is_stop_word
 from .core import Task
 from ..spelling.lexicon import rarity
 from ..text import Edit, Word
+from ..transforms.kinds import SPANS
 
 # %% ../../nbs/search/bandit.ipynb #027d7bec
 _TELLING = {"JJ": 0.5, "VB": 0.3, "RB": 0.15}
@@ -27,6 +28,8 @@ def word_prior(word: Word) -> float:
     telling = _TELLING.get(word.pos[:2], 0)
     if is_stop_word(word) and not word.pos.startswith(("JJ", "RB")):
         telling = -1
+    elif word.pos in SPANS:
+        telling = 0.5 if len(word.text) > 1 else -1
     return math.exp(telling + 0.1 * min(rarity(word.text), 4.5))
 
 # %% ../../nbs/search/bandit.ipynb #52637c18

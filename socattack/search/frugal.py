@@ -16,12 +16,13 @@ from .core import Steps, Task
 from .jumps import last_jump, probe_alone, random_jumps
 from .regrow import regrow
 from ..text import Edit
+from ..transforms.kinds import WHOLE_TEXT
 
 # %% ../../nbs/search/frugal.ipynb #c8
 def prune(at: State) -> Stage:
-    "Drop the edits that the success at `at` does not need, while the budget lasts."
+    "Drop the edits that the success at `at` does not need. A whole-text trick stays whole."
     for edit in at.least_useful_first():
-        if len(at.edits) > 1 and at.left > 0:
+        if len(at.edits) > 1 and at.left > 0 and edit.kind not in WHOLE_TEXT:
             [score] = yield from at.ask([at.without(edit)])
             if score.flipped:
                 at.edits, at.score = at.without(edit), score
