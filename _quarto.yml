@@ -246,6 +246,7 @@ website:
           - section: The lab
             contents:
               - research/lab/cells.ipynb
+              - research/lab/provenance.ipynb
               - research/lab/victims.ipynb
               - research/lab/runner.ipynb
               - research/lab/tasks.ipynb
@@ -267,6 +268,8 @@ website:
               - research/lab/tables.ipynb
               - research/lab/reproduction.ipynb
               - research/lab/benchmark.ipynb
+              - research/lab/benchmark_measures.ipynb
+              - research/lab/targets.ipynb
               - research/lab/benchmark_tables.ipynb
           - section: The experiments' notebooks
             contents:

@@ -10,7 +10,7 @@ from toys import ROWS
 
 from socattack.records import Record, Row
 from socattack.research.lab import timing
-from socattack.research.lab.benchmark import benchmark_cells, picked
+from socattack.research.lab.benchmark import benchmark_cells
 from socattack.research.lab.benchmark_tables import Benchmark
 from socattack.research.lab.runner import Runner, measure_audit
 from socattack.transforms.kinds import level_of
@@ -61,15 +61,18 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
     assert {*pulled["row"]} <= {*bare["row"]} and pulled["scored"] == bare["scored"] == 5
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
     assert not any(text in str(found) for text, _ in ROWS)
-    monkeypatch.setattr(Runner, "plan", None)
+    monkeypatch.setattr(Runner, "trial", None)
     assert cli(*command)[0] == 0 and stored() == found
 
 
-def test_a_timed_audit_says_where_its_time_went_and_what_it_asked(toy, tmp_path):
+def test_a_timed_audit_says_where_its_time_went_and_what_it_asked(tiny_bert, tmp_path):
     rows = [Row(at, text) for at, (text, _) in enumerate(ROWS[:2])]
-    found = timing.timed_audit({"model": toy, "precision": "exact"}, rows, tmp_path / "one")
+    found = timing.timed_audit(
+        {"model": tiny_bert, "precision": "exact", "budget": 10}, rows, tmp_path / "one"
+    )
     assert 0 < found["start_up"] + found["exact"] < found["seconds"]
-    assert 5e7 < found["peak_bytes"] < 2e9 and len(found["texts"]) >= found["queries"] - 2 > 0
+    assert 5e7 < found["peak_bytes"] < 2e9 and found["queries"] > 2
+    assert rows[0].text in found["texts"] and len({*found["texts"]}) > 2
 
 
 def test_a_false_success_is_counted(tiny_bert):
@@ -89,7 +92,7 @@ def test_a_speed_is_a_ratio_within_each_round_and_a_target_needs_its_kind_of_cpu
 
     tables, rows = Benchmark("made up"), {"row": [0], "edits": [1]}
     record = {"rounds": [times(n) for n in (9, 10, 11)], "first": times(9)["fast"], "false": 1}
-    machine = {"processor": "any", "threads": 2, "flags": ["avx2"]}
+    machine = {"processor": "any", "cores": 2, "flags": ["avx2"]}
     record |= {"machine": machine, "fast": rows, "exact": rows}
     tables.results.store.add(tables.cells["timed-audits"], record)
     found = verdicts(tables)
@@ -98,14 +101,13 @@ def test_a_speed_is_a_ratio_within_each_round_and_a_target_needs_its_kind_of_cpu
     assert found["fast, with VNNI: times plain torch"][0] == "not run"
     assert found["exact: times plain torch"][0] == "does not hold"
     assert found["false successes, fast and exact"][0] == "does not hold"
-    assert "avx2" in str(tables.speed())
+    assert "avx2" in tables.provenance()
 
 
-def test_an_unknown_part_lists_the_known_ones_and_the_released_names_still_pick(cli):
+def test_an_unknown_part_lists_the_known_ones(cli):
     status, said = cli("bench", "--only", "frugl")
     assert status == 2 and "frugal-readable" in said and not Path("results").exists()
-    names = [cell.name for cell in picked(benchmark_cells(), ["timed-fast", "defense-both"])]
-    assert names[0] == "timed-audits" and "levers-filter-all-social" in names
+    assert cli("bench", "--only", "timed-fast")[0] == 2
 
 
 def test_attacks_are_compared_on_the_rows_that_all_of_them_met():
@@ -119,11 +121,12 @@ def test_attacks_are_compared_on_the_rows_that_all_of_them_met():
     assert paper[-1].value == -100
 
 
-def test_a_released_record_opens_as_unchecked():
+def test_a_released_record_opens():
     record = {"model": "m", "exhausted": 3, "row": [0, 1], "queries": [4, 9], "edits": [1, 0]}
     Path("old/bench").mkdir(parents=True)
     Path("old/bench/paper.json").write_text(json.dumps(record))
-    assert "unchecked: 50.0%" in str(Benchmark("old").attacks())
+    assert "50.0%" in str(Benchmark("old").attacks())
+    assert "commits: not recorded" in Benchmark("old").provenance()
 
 
 def test_a_defense_is_measured_replayed_and_adaptive(data, tiny_bert):

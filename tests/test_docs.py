@@ -45,7 +45,6 @@ def test_the_readme_repeats_the_stored_figures():
         wanted.append(f"breaks {won.value:.1%} of {won.n:,}")
     readme = (ROOT / "README.md").read_text()
     assert [line for line in [f"{rows[0][2].n:,} rows", *wanted] if line not in readme] == []
-    assert not [row[0] for row in rows if "stale" in (row[2].caveat, row[5].caveat)]
 
 
 def test_every_picture_has_alt_text():

@@ -1,24 +1,29 @@
-"""The lab: its records, their checks and the rule for verdicts."""
+"""The lab: its records, their stamps and the rule for verdicts."""
 
+import getpass
 import json
 import shutil
+import socket
+import subprocess
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
 
-from socattack.api.precision import sample_rows
 from socattack.report.estimates import Estimate, share
 from socattack.research.lab import runner as running
 from socattack.research.lab import tasks
 from socattack.research.lab.benchmark import benchmark_cells
-from socattack.research.lab.cells import Cell, Store, code_digest
+from socattack.research.lab.cells import Cell, Store
 from socattack.research.lab.claims import paper_claims
 from socattack.research.lab.profiles import OUTPUTS, PROFILES, Profile, Setup, cells_for, resized
+from socattack.research.lab.provenance import commit_of, provenance
 from socattack.research.lab.reproduction import Reproduction
 from socattack.research.lab.results import Outcome, Results, accuracy_lost, success
-from socattack.research.lab.runner import Runner, same_rows
-from socattack.research.lab.verdicts import Check, Claim, answer
+from socattack.research.lab.runner import Runner
+from socattack.research.lab.verdicts import answer
+from socattack.research.lab.victims import sample_rows
 
 RESULTS = Path(__file__).parents[1] / "results"
 CELL = Cell("cnn/sample", rows=8, recipe={"epochs": 2})
@@ -33,104 +38,105 @@ def measured(tmp_path_factory):
 
 
 @pytest.fixture
-def older(measured, tmp_path):
-    """A store whose one record other code made, and its runner."""
+def lab(measured, tmp_path):
+    """A store with one record, and its runner."""
     folder = shutil.copytree(measured, tmp_path / "lab")
-    store = Store(folder / "records")
-    alter(store, code="older")
-    return store, Runner(folder)
+    return Store(folder / "records"), Runner(folder)
 
 
-def alter(store, **changes):
-    store.write(CELL.name, store.read(CELL.name) | changes)
+def git(*arguments):
+    command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def repository(*files):
+    """Commit these empty files to a new repository in the test's folder."""
+    for file in map(Path, files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "First")
+    return git("rev-parse", "HEAD")
+
+
+def test_a_record_is_stamped_and_names_no_host_or_path(lab):
+    record = lab[0].record(CELL)
+    assert {"commit", "dirty"} <= {*record} and record["machine"]["cores"] >= 1
+    assert {"socattack", "python", "torch", "transformers"} <= {*record["versions"]}
+    for private in (socket.gethostname(), getpass.getuser()):
+        assert f'"{private}"' not in json.dumps(record)
+    assert str(RESULTS.parent) not in str(record) and str(Path.cwd().parent) not in str(record)
 
 
 @pytest.mark.parametrize(
-    ("file", "changed", "counts"),
-    [
-        ("search/wir.py", '"A docstring."\n# %% a marker\nWIDTH = (3)  # a comment', False),
-        ("search/wir.py", "WIDTH = 4", True),
-        ("search/wir.py", "WIDTH = 3.0", True),
-        ("lab/runner.py", "WIDTH = 4", True),
-        ("assets/sample.jsonl", "WIDTH = 4", True),
-        ("lab/claims.py", "WIDTH = 4", False),
-        ("report/table.py", "WIDTH = 4", False),
-        ("assets/page.css", "WIDTH = 4", False),
-    ],
+    ("changed", "dirty"),
+    [("socattack/text.py", True), ("socattack/new/one.py", True), ("results/a.json", False)],
 )
-def test_the_digest_sees_what_can_affect_a_result(tmp_path, file, changed, counts):
-    for name, content in {"a": "WIDTH = 3", "b": changed}.items():
-        (path := tmp_path / name / file).parent.mkdir(parents=True)
-        path.write_text(content)
-    assert (code_digest(tmp_path / "a") != code_digest(tmp_path / "b")) == counts
+def test_a_checkout_is_dirty_if_the_package_has_changed(tmp_path, monkeypatch, changed, dirty):
+    commit = repository("socattack/text.py", "nbs/research/lab/provenance.ipynb")
+    monkeypatch.setenv("GIT_DIR", "the repository of a hook")
+    assert commit_of(tmp_path / "socattack") == {"commit": commit, "dirty": False}
+    Path(changed).parent.mkdir(exist_ok=True)
+    Path(changed).write_text("changed")
+    assert commit_of(tmp_path / "socattack") == {"commit": commit, "dirty": dirty}
+    monkeypatch.setenv("PATH", "")
+    assert commit_of(tmp_path / "socattack") == {"commit": None, "dirty": None}
 
 
-def test_an_unchecked_record_is_marked_and_settles_nothing_until_it_is_checked(older):
-    store, runner = older
-    claim = Claim("", "", [Check(success, [CELL], "at least 0%")])
-    assert Results(store).figure(success, CELL).caveat == "unchecked"
-    assert claim.verdict(Results(store))[0].answer == "open"
-    tasks.recheck([CELL], store, runner)
-    assert store.state(CELL) == ("done", "rows")
-    assert claim.verdict(Results(store))[0].answer == "holds"
+@pytest.mark.parametrize("package", ["socattack", ".venv/lib/site-packages/socattack"])
+def test_a_users_own_commit_is_never_taken_for_ours(tmp_path, package):
+    repository(f"{package}/__init__.py")
+    assert commit_of(tmp_path / package) == {"commit": None, "dirty": None}
+    (info := Path(package).with_name("socattack-0.1.0.dist-info")).mkdir()
+    (info / "direct_url.json").write_text(json.dumps({"vcs_info": {"commit_id": "abc"}}))
+    assert commit_of(tmp_path / package) == {"commit": "abc", "dirty": False}
 
 
-def test_without_its_victim_a_record_gets_the_reference_check_and_nothing_is_trained(older):
-    store, runner = older
-    shutil.rmtree(runner.work / "models")
-    tasks.recheck([CELL], store, runner)
-    assert store.state(CELL) == ("done", "reference") and not (runner.work / "models").exists()
-    assert "small test model alone" in Results(store).notes([CELL])[0]
+def test_a_page_says_what_its_records_do_not_know():
+    said = provenance([{"commit": "a" * 40, "versions": {"torch": "2"}}, {}, {"commit": None}])
+    assert "commits: not recorded (2 records); aaaaaaa (1 record)." in said
+    assert "torch 2 (1 record)" in said and "Machines: not recorded (3 records)." in said
 
 
-def test_a_record_that_allows_neither_check_stays_unchecked(older):
-    store, runner = older
-    record = store.read(CELL.name) | {"weights": "another machine's"}
-    del record["reference"]
-    store.write(CELL.name, record)
-    tasks.recheck([CELL], store, runner)
-    assert store.state(CELL)[0] == "unchecked"
+def test_another_commit_keeps_a_record_and_reuses_none_of_its_rows(lab, monkeypatch):
+    store, runner = lab
+    before, real, later = store.read(CELL.name), running.arguments_for, {"commit": "later"}
+    monkeypatch.setattr(running, "arguments_for", lambda c: real(replace(c, attack="width-1")))
+    for module in (running, tasks):
+        monkeypatch.setattr(module, "stamp", lambda: later)
+    assert tasks.measure([CELL], store, runner) == 0 and store.read(CELL.name) == before
+    assert tasks.measure([CELL], store, runner, overwrite=True) == 0
+    after = store.read(CELL.name)
+    assert after["commit"] == "later" and after["queries"] != before["queries"]
+    assert len([*runner.work.glob("runs/*/results.jsonl")]) == 2
 
 
-def test_a_changed_search_makes_a_record_stale_and_its_run_is_not_reused(older, monkeypatch):
-    store, runner = older
-    before, real = store.read(CELL.name), running.settings_for
-    monkeypatch.setattr(
-        running, "settings_for", lambda cell, **more: real(replace(cell, attack="width-1"), **more)
-    )
-    tasks.recheck([CELL], store, runner)
-    assert store.state(CELL) == ("stale", "reference")
-    assert str(Results(store).figure(success, CELL)).startswith("stale")
-    tasks.measure([CELL], store, runner)
-    assert store.state(CELL) == ("done", "code")
-    assert store.read(CELL.name)["queries"] != before["queries"]
-
-
-def test_rows_that_differ_make_a_record_stale_and_a_failure_does_not_lose_it(older, monkeypatch):
-    store, runner = older
-    alter(store, queries=(queries := [1 + n for n in store.read(CELL.name)["queries"]]))
+@pytest.mark.parametrize("cell", [CELL, replace(CELL, rows=3, alias=CELL.name)])
+def test_a_failure_does_not_lose_a_record(lab, monkeypatch, cell):
+    store, runner = lab
+    before = store.read(CELL.name)
     monkeypatch.setattr(Runner, "audit", None)
-    assert tasks.measure([CELL], store, runner) == 1
-    assert store.state(CELL) == ("stale", "rows") and store.read(CELL.name)["queries"] == queries
+    assert tasks.measure([cell], store, runner, overwrite=True) == 1
+    assert store.read(CELL.name) == before
 
 
-def test_at_fast_precision_only_the_outcome_of_a_row_is_compared(older):
-    store, runner = older
-    ready, record = runner.plan(CELL), store.read(CELL.name) | {"queries": [1] * 8}
-    record["queries"] = record["queries"][: len(record["row"])]
-    assert not same_rows(ready, record)
-    ready.header["precision"] = "fast"
-    assert same_rows(ready, record)
-    assert not same_rows(ready, record | {"edits": [int(not n) for n in record["edits"]]})
+def test_a_record_of_other_settings_gives_no_figure(lab):
+    results = Results(lab[0])
+    assert results.figure(success, replace(CELL, budget=5, alias=CELL.name)) == "not run"
 
 
-def test_a_check_lapses_with_the_code_and_a_time_is_never_carried_over(older):
-    store, _ = older
-    store.add_check(CELL, "rows", True)
-    store.write("checks", store.read("checks") | {"code": "the code of that day"})
-    assert store.state(CELL)[0] == "unchecked"
-    store.add(timed := replace(CELL, task="timed-audits", alias="timed"), {"code": "older"})
-    assert store.state(timed)[0] == store.state(replace(timed, rows=5))[0] == "stale"
+def test_the_product_does_not_import_research(toy):
+    script = f"""
+import sys
+from socattack.cli.main import main
+assert main(["attack", "a great film", "--model", {toy!r}, "--attack", "Paper"]) == 0
+assert not [name for name in sys.modules if name.startswith("socattack.research")]
+assert main(["attack", "a great film", "--model", {toy!r}, "--attack", "only-leet"]) == 0
+assert not [name for name in sys.modules if name.startswith("socattack.research.lab")]
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
@@ -211,16 +217,17 @@ def test_a_cost_in_accuracy_is_paired():
     assert (found.value, found.n) == (2, 100)
 
 
-def test_each_committed_record_belongs_to_a_cell_and_names_its_code():
+def test_each_committed_record_belongs_to_a_cell():
     assert Reproduction(None, "unused", RESULTS).profile == CPU
     paper = {cell.name for cell in cells_for(CPU, *OUTPUTS) if cell.rows != 0}
     for folder, names in {"paper": paper, "bench": {*benchmark_cells()}}.items():
         stored = {path.stem for path in (RESULTS / folder).glob("*.json")} - {
-            "checks",
             "profile-cpu",
         }
         assert stored == names if folder == "paper" else stored <= names
-        assert all({"code", "reference"} <= {*Store(RESULTS / folder).read(n)} for n in stored)
+    assert all(
+        Store(RESULTS / "paper").state(c) in ("done", "not run") for c in cells_for(CPU, *OUTPUTS)
+    )
 
 
 def test_the_committed_records_hold_no_text_of_a_data_set():
@@ -241,16 +248,15 @@ def test_the_committed_tables_agree_on_each_undefended_victim():
     results = Results(Store(RESULTS / "paper"))
     defended = results.stored(cells_for(CPU, "table7", "table8"))
     assert defended
-    for cell, _, found in defended:
-        assert found.part("undefended").rows.equals(results.read(cell.undefended)[2].rows), (
+    for cell, found in defended:
+        assert found.part("undefended").rows.equals(results.read(cell.undefended)[1].rows), (
             cell.name
         )
 
 
-def test_the_committed_attacks_on_a_victim_met_the_same_weights_and_none_is_stale():
+def test_the_committed_attacks_on_a_victim_met_the_same_weights():
     results, cells = Results(Store(RESULTS / "paper")), cells_for(CPU, *OUTPUTS)
     assert results.mixed(cell for cell in cells if not cell.own_sentences) == []
-    assert [cell.name for cell in cells if results.read(cell)[0] == "stale"] == []
 
 
 def test_a_victim_has_sizes_of_its_own_until_a_parameter_overrides_them():

@@ -20,7 +20,6 @@ import socattack as sa
 from socattack.defenses import channel, normalizer
 from socattack.defenses.choices import Chooser
 from socattack.report.wording import alarms
-from socattack.research.lab.normalizers import released
 from socattack.text import apply_edits
 
 RESTORED = {
@@ -221,14 +220,6 @@ def test_the_command_keeps_every_column_and_learns(cli):
     assert "raw and normal" in cli("normalize", "gr8", "--pairs", "out.csv")[1]
     [edit] = json.loads(cli("normalize", "so gr8", "--spans")[1])["edits"]
     assert (edit["start"], edit["end"], edit["replacement"]) == (3, 6, "great")
-
-
-def test_the_released_peer_is_the_released_code():
-    try:
-        with released() as (mend, clock):
-            assert [edit.replacement for edit in mend("it is 7*7")] == ["tit"] and clock() > 0
-    except sa.InputError as error:
-        pytest.skip(str(error))
 
 
 def test_an_attack_on_a_defended_model_is_adaptive():

@@ -179,4 +179,4 @@ def test_a_stored_study_scores_the_same(stored):
 def test_a_stored_reproduction_is_redrawn(stored):
     lab = Reproduction(None, "out", stored / "records", models="cnn", attacks="paper")
     found = lab.table("table2").panels[0].rows[0][-1]
-    assert (found.value, found.n, found.caveat) == (8 / 12, 12, "unchecked")
+    assert (found.value, found.n, found.caveat) == (8 / 12, 12, "")

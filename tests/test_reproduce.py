@@ -102,13 +102,15 @@ def test_drawing_from_records_measures_nothing(copy, cli):
     assert status == 0 and "15 done, 1 to do" in text and not record.exists()
 
 
-def test_a_recheck_fails_if_it_leaves_a_record_stale(copy, cli):
-    command = "reproduce", "--from", copy, "--only", "table2", "--recheck"
-    change(copy, code="older")
-    assert cli(*command)[0] == 0
-    change(copy, code="older still", reference=[])
-    status, text = cli(*command)
-    assert status == 1 and "15 done, 1 stale" in text
+def test_overwrite_measures_a_record_again_and_is_refused_when_only_drawing(copy, cli, monkeypatch):
+    monkeypatch.setattr("socattack.research.commands.draw", lambda *_: None)
+    change(copy, queries=[])
+    assert cli("reproduce", "--from", copy, "--overwrite")[0] == 2
+    part = "--only", "table2", "-p", "models", "cnn", "-p", "attacks", "frugal"
+    [record] = (copy / "paper").glob("cnn-sample-frugal-*")
+    for flags in ([], ["--overwrite"]):
+        assert cli("reproduce", "--out", copy, *part, *flags)[0] == 0
+        assert bool(json.loads(record.read_text())["queries"]) == bool(flags)
 
 
 def test_other_weights_are_pointed_out(copy):

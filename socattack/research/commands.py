@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..cli.commands import note
-from ..errors import check_installed, one_of
+from ..errors import InputError, check_installed, one_of
 from ..report.highlight import printable
 from ..report.table import save
 from .lab.benchmark import picked
@@ -26,15 +26,14 @@ from ..storage import replacing
 from ..victims.load import DEFAULT_MODEL
 
 # %% ../../nbs/research/commands.ipynb #c3
-def _listed(cells: Sequence[Cell], store: Store) -> bool:
-    "Print the state of each cell. Returns whether any has a record that is not current."
+def _print_states(cells: Sequence[Cell], store: Store) -> None:
+    "Print the state of each cell."
     states: Counter[str] = Counter()
     for cell in cells:
-        states[state := store.state(cell)[0]] += 1
+        states[state := store.state(cell)] += 1
         size = "" if cell.rows is None else f"{cell.rows:>6,} rows"
         print(f"{state:<10}{size:<12} {cell.name}")
     print(", ".join(f"{count} {state}" for state, count in states.items()) or "Nothing to do.")
-    return bool(states["stale"] or states["unchecked"])
 
 
 def reproduce(args: Namespace) -> int:
@@ -44,16 +43,17 @@ def reproduce(args: Namespace) -> int:
     given = {name: vars(args)[name] for name in ("profile", "out", "source", "allow_pickle")}
     lab = Reproduction(**(given := given | checked(args.parameters, outputs)))
     cells = cells_for(lab.profile, *outputs)
-    if args.recheck and not args.dry_run:
-        from socattack.research.lab.tasks import recheck
-
-        recheck(cells, lab.store, lab.runner(), note)
-        return int(_listed(cells, lab.store))
     if args.dry_run:
-        _listed(cells, lab.store)
+        _print_states(cells, lab.store)
         return 0
-    failed = lab.measure(*outputs, say=note, progress=None) if lab.measures else 0
-    if failed := max(failed, sum(lab.store.state(cell)[0] == "failed" for cell in cells)):
+    if args.overwrite and not lab.measures:
+        raise InputError(
+            "--from draws stored records and measures nothing, so it takes no --overwrite."
+        )
+    failed = 0
+    if lab.measures:
+        failed = lab.measure(*outputs, say=note, progress=None, overwrite=args.overwrite)
+    if failed := max(failed, sum(lab.store.state(cell) == "failed" for cell in cells)):
         note(f"Cells that failed: {failed}. The next run tries them again.")
     source = lab.store.folder.parent
     given |= {"profile": lab.profile.name, "out": str(lab.out), "source": str(source)}
@@ -68,7 +68,7 @@ def reproduce(args: Namespace) -> int:
 def bench(args: Namespace) -> int:
     "Measure the parts named in `--only`, and show the main tables."
     from socattack.research.lab.runner import Runner
-    from socattack.research.lab.tasks import measure, recheck
+    from socattack.research.lab.tasks import measure
 
     out = Path(args.out or ("runs/results" if args.limit or args.model else "results")).expanduser()
     tables = Benchmark(out, model=args.model or DEFAULT_MODEL, limit=args.limit)
@@ -76,12 +76,8 @@ def bench(args: Namespace) -> int:
     for package in ("anyascii", "textattack", "sklearn"):
         check_installed(package, "bench")
     runner = Runner(Path("runs", "bench"), progress=None)
-    if args.recheck:
-        recheck(cells, store, runner, note)
-        status = int(_listed(cells, store))
-    else:
-        status = int(bool(measure(cells, store, runner, note)))
-        print(tables.attacks(), tables.speed(), tables.targets(), sep="\n\n", end="\n\n")
+    status = int(bool(measure(cells, store, runner, note, args.overwrite)))
+    print(tables.attacks(), tables.speed(), tables.targets(), tables.provenance(), sep="\n\n")
     if store.folder.exists():
         with replacing(figure := out / "success-against-queries.png") as draft:
             draft.write_bytes(tables.curves().encoded("png"))

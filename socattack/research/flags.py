@@ -41,7 +41,7 @@ def _reproduce(command: ArgumentParser) -> None:
     )
     add("--from", dest="source", metavar="DIR", help="draw from the records in DIR, with no model")
     add("--dry-run", action="store_true", help="list the work, and what is done already")
-    add("--recheck", action="store_true", help="only check the records that other code made")
+    add("--overwrite", action="store_true", help="measure the cells that have records again")
 
 
 def _study(command: ArgumentParser) -> None:
@@ -75,7 +75,7 @@ def _bench(command: ArgumentParser) -> None:
     add("--only", nargs="+", default=["*"], metavar="NAME", help="these parts; * is a wildcard")
     add("--limit", type=int, metavar="N", help="at most N rows a trial, for a quick look")
     add("--model", metavar="M", help="a transformer for SST-2 (default: DistilBERT)")
-    add("--recheck", action="store_true", help="only check the records that other code made")
+    add("--overwrite", action="store_true", help="measure the cells that have records again")
 
 
 FLAGS = {"reproduce": _reproduce, "study": _study, "bench": _bench}

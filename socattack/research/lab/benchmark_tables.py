@@ -15,9 +15,9 @@ from typing import Any
 from ...report.charts import PALETTE, Curve, Picture, curves, picture
 from ...report.estimates import Estimate
 from ...report.table import Table
-from . import benchmark
-from .benchmark import SIDE_BY_SIDE
-from .cells import Store
+from .benchmark import SIDE_BY_SIDE, benchmark_cells
+from .benchmark_measures import PARTS, judged, speed, time_on
+from .cells import Cell, Store
 from socattack.research.lab.results import (
     Measure,
     Outcome,
@@ -28,6 +28,7 @@ from socattack.research.lab.results import (
     success,
     words_edited,
 )
+from .targets import benchmark_claims
 from .verdicts import verdicts
 
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dd4fb717
@@ -48,12 +49,28 @@ def _on_shared(measure: Measure, own: Outcome, *others: Outcome) -> Estimate | s
     part = Outcome({"row": rows.index, "queries": rows.queries, "edits": rows.edits})
     return measure(part, others[0]) if measure is advantage else measure(part)
 
+# %% ../../../nbs/research/lab/benchmark_tables.ipynb #0afc1456
+def _curves(results: Results, cells: Mapping[str, Cell]) -> Picture:
+    "Success against queries, for our own attacks and against the peers."
+    colour, drawings = dict(zip(SIDE_BY_SIDE, ["black", "#7b3294", *PALETTE], strict=True)), {}
+    for title, ours in {"our attacks": True, "social and its peers": False}.items():
+        lines, colours = {}, []
+        for cell, found in results.stored(cells[n] for n in SIDE_BY_SIDE):
+            both = cell.name in ("social-1000", "deepwordbug-1000")
+            if len(rows := found.rows) and (both or ours == (cell.attack in ("social", "frugal"))):
+                lines[SIDE_BY_SIDE[cell.name]] = Curve(
+                    rows.queries[rows.won], len(rows), cell.budget
+                )
+                colours.append(colour[cell.name])
+        drawings[title] = partial(curves, lines=lines, colours=colours, axis=_AXIS, log=True)
+    return picture(drawings, size=(5.6, 4.8))
+
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dfacb091
 class Benchmark:
     "The tables of the records under `out`. `given` are the model and the limit that made them."
 
     def __init__(self, out: str | Path, **given: Any) -> None:
-        self.cells = benchmark.benchmark_cells(**given)
+        self.cells = benchmark_cells(**given)
         self.results = Results(Store(Path(out, "bench")))
 
     def table(self, title: str, index: list[str], asked: Mapping[Any, Asked], *notes: str) -> Table:
@@ -65,17 +82,17 @@ class Benchmark:
         return panel(title, index, rows, *notes, *self.results.notes([*used.values()]))
 
     def targets(self) -> Table:
-        claims = benchmark.benchmark_claims(self.cells)
+        claims = benchmark_claims(self.cells)
         table = verdicts("Our targets", claims, self.results)
         cells = {cell.name: cell for claim in claims for cell in claim.cells}
         return replace(table, notes=[*table.notes, *self.results.notes([*cells.values()])])
 
     def attacks(self, names: Mapping[str, str] = SIDE_BY_SIDE) -> Table:
-        rows, judged = {}, partial(benchmark.judged, "edited")
+        rows = {}
         for name, title in names.items():
             rows[title, self.cells[name].budget] = row = spent(name)
             if name in SIDE_BY_SIDE:
-                row["restored (model-judged)"] = judged, f"{name}-judged"
+                row["restored (model-judged)"] = partial(judged, "edited"), f"{name}-judged"
         return self.table("Attacks side by side", ["attack", "budget"], rows)
 
     def shared(self) -> Table:
@@ -86,7 +103,7 @@ class Benchmark:
             row: Asked = {
                 column: (partial(_on_shared, one), name, *_MAIN) for column, (one, _) in asked
             }
-            row["restored (model-judged)"] = partial(benchmark.judged, "edited"), f"{name}-judged"
+            row["restored (model-judged)"] = partial(judged, "edited"), f"{name}-judged"
             if name != _MAIN[0]:
                 row["points ahead of social"] = partial(_on_shared, advantage), name, *_MAIN
             rows[SIDE_BY_SIDE[name], self.cells[name].budget] = row
@@ -95,26 +112,15 @@ class Benchmark:
     def speed(self) -> Table:
         rows: dict[str, Asked] = {}
         for what in ("fast", "exact"):
-            shown: dict[str, Measure] = {"times plain torch": partial(benchmark.speed, what)}
-            shown |= {part: partial(benchmark.time_on, [part], what) for part in benchmark.PARTS}
+            shown: dict[str, Measure] = {"times plain torch": partial(speed, what)}
+            shown |= {part: partial(time_on, [part], what) for part in PARTS}
             rows[f"{what} audit"] = {name: (one, "timed-audits") for name, one in shown.items()}
-        record = self.results.read(self.cells["timed-audits"])[2].record
-        machine = [f"{name}: {fact}" for name, fact in record.get("machine", {}).items()]
-        note = "; ".join(["n counts rounds", *machine]) + "."
-        return self.table("Speed, and the share of the time in each part", ["what"], rows, note)
+        return self.table(
+            "Speed, and the share of the time in each part", ["what"], rows, "n counts rounds."
+        )
 
     def curves(self) -> Picture:
-        "Success against queries, for our own attacks and against the peers."
-        colour, drawings = dict(zip(SIDE_BY_SIDE, ["black", "#7b3294", *PALETTE], strict=True)), {}
-        for title, ours in {"our attacks": True, "social and its peers": False}.items():
-            lines, colours = {}, []
-            for cell, caveat, found in self.results.stored(self.cells[n] for n in SIDE_BY_SIDE):
-                both = cell.name in ("social-1000", "deepwordbug-1000")
-                if len(rows := found.rows) and (
-                    both or ours == (cell.attack in ("social", "frugal"))
-                ):
-                    name = f"{caveat}: " * bool(caveat) + SIDE_BY_SIDE[cell.name]
-                    lines[name] = Curve(rows.queries[rows.won], len(rows), cell.budget)
-                    colours.append(colour[cell.name])
-            drawings[title] = partial(curves, lines=lines, colours=colours, axis=_AXIS, log=True)
-        return picture(drawings, size=(5.6, 4.8))
+        return _curves(self.results, self.cells)
+
+    def provenance(self) -> str:
+        return self.results.provenance(self.cells.values())

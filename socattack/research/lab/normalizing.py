@@ -9,8 +9,7 @@ __all__ = ['outcomes', 'token_pairs', 'first_stage', 'speeds', 'second_stage']
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +20,14 @@ from ...data.named import data_folder
 from ...data.source import open_data
 from ...defenses.normalizer import Normalizer
 from ...errors import InputError
-from .normalizers import Mender, released, symspell
+from .normalizers import Corrector, symspell
 from ...text import Edit, apply_edits, derive_seed, reversed_edits, word_spans
 from ...training.rewriter import train_rewriter
 
 # %% ../../../nbs/research/lab/normalizing.ipynb #1453a3ea
-def outcomes(text: str, wanted: Iterable[Edit], mend: Mender) -> Iterator[tuple[bool, bool]]:
-    "For each wanted edit, whether `mend` changed that span, and whether it came out right."
-    made = [edit for edit in mend(text) if edit.replacement.lower() != edit.original.lower()]
+def outcomes(text: str, wanted: Iterable[Edit], correct: Corrector) -> Iterator[tuple[bool, bool]]:
+    "For each wanted edit, whether `correct` changed that span, and whether it came out right."
+    made = [edit for edit in correct(text) if edit.replacement.lower() != edit.original.lower()]
     for edit in wanted:
         near = [other for other in made if other.start < edit.end and edit.start < other.end]
         yield bool(near), apply_edits(text, near).lower() == apply_edits(text, [edit]).lower()
@@ -55,16 +54,16 @@ def _texts(limit: int | None) -> list[str]:
     return [row.text for row in open_data("sst2", "validation").rows()][:limit]
 
 
-def _real(rows: Iterable[dict[str, list[str]]], mend: Mender) -> list[int]:
+def _real(rows: Iterable[dict[str, list[str]]], correct: Corrector) -> list[int]:
     right = [
         ok
         for text, edits in map(_as_edits, rows)
-        for _, ok in outcomes(text, [edit for edit in edits if edit.kind == "odd"], mend)
+        for _, ok in outcomes(text, [edit for edit in edits if edit.kind == "odd"], correct)
     ]
     return [sum(right), len(right)]
 
 
-def _swapped(texts: Iterable[str], mend: Mender) -> list[int]:
+def _swapped(texts: Iterable[str], correct: Corrector) -> list[int]:
     right = list[bool]()
     for seed, text in enumerate(texts):
         rng, edits = random.Random(seed), []
@@ -73,11 +72,13 @@ def _swapped(texts: Iterable[str], mend: Mender) -> list[int]:
                 new = old[:at] + old[at + 1] + old[at] + old[at + 2 :]
                 edits += [Edit(word.start, word.end, old, new, "swap")] * (new != old)
         chosen = rng.sample(edits, min(len(edits), 1))
-        right += [ok for _, ok in outcomes(apply_edits(text, chosen), reversed_edits(chosen), mend)]
+        right += [
+            ok for _, ok in outcomes(apply_edits(text, chosen), reversed_edits(chosen), correct)
+        ]
     return [sum(right), len(right)]
 
 
-def _harm(mend: Mender, limit: int | None) -> dict[str, list[int]]:
+def _harm(correct: Corrector, limit: int | None) -> dict[str, list[int]]:
     reviews = [row.text for row in open_data("yelp_polarity", "test").rows()]
     sets = {
         "clean": _texts(limit),
@@ -85,17 +86,20 @@ def _harm(mend: Mender, limit: int | None) -> dict[str, list[int]]:
         "foreign": [row["text"] for row in token_pairs("foreign_tweets", "validation")[:limit]],
     }
     return {
-        name: [sum(len(mend(text)) for text in texts), sum(len(word_spans(text)) for text in texts)]
+        name: [
+            sum(len(correct(text)) for text in texts),
+            sum(len(word_spans(text)) for text in texts),
+        ]
         for name, texts in sets.items()
     }
 
 # %% ../../../nbs/research/lab/normalizing.ipynb #3b18c561
-def _restoring(mend: Mender, limit: int | None) -> dict[str, list[int]]:
+def _restoring(correct: Corrector, limit: int | None) -> dict[str, list[int]]:
     found, texts = defaultdict[str, list[bool]](list), _texts(limit)
     for text in texts:
         undoing = reversed_edits(edits := respellings(text, 0.2, derive_seed(text)))
         for edit, (_, ok) in zip(
-            undoing, outcomes(apply_edits(text, edits), undoing, mend), strict=True
+            undoing, outcomes(apply_edits(text, edits), undoing, correct), strict=True
         ):
             hidden = set(edit.original[1:]) == {"*"}
             for key in ("all", "whole mask" if hidden else edit.kind, *["legible"] * (not hidden)):
@@ -104,76 +108,67 @@ def _restoring(mend: Mender, limit: int | None) -> dict[str, list[int]]:
     mined = random.Random(0).sample(mined, min(len(mined), limit or 2000))
     real = token_pairs("noisyhate", "validation")[:limit]
     return {kind: [sum(right), len(right)] for kind, right in sorted(found.items())} | {
-        "noisyhate": _real(real, mend),
-        "held out": _real(real[1::2], mend),
-        "mined": _real(mined, mend),
-        "swap": _swapped(texts, mend),
+        "noisyhate": _real(real, correct),
+        "held out": _real(real[1::2], correct),
+        "mined": _real(mined, correct),
+        "swap": _swapped(texts, correct),
     }
 
 # %% ../../../nbs/research/lab/normalizing.ipynb #13d17667
-def _f1_counts(rows: Iterable[dict[str, list[str]]], mend: Mender) -> dict[str, int]:
+def _f1_counts(rows: Iterable[dict[str, list[str]]], correct: Corrector) -> dict[str, int]:
     counts: Counter[str] = Counter(right=0, changed=0, wanted=0)
     for text, edits in map(_as_edits, rows):
-        for edit, (changed, ok) in zip(edits, outcomes(text, edits, mend), strict=True):
+        for edit, (changed, ok) in zip(edits, outcomes(text, edits, correct), strict=True):
             counts.update(right=changed and ok, changed=changed, wanted=edit.kind == "odd")
     return dict(counts)
 
 
-def _most_frequent(rows: Iterable[dict[str, list[str]]]) -> Mender:
+def _most_frequent(rows: Iterable[dict[str, list[str]]]) -> Corrector:
     seen = defaultdict[str, Counter[str]](Counter)
     for row in rows:
         for raw, norm in zip(row["raw"], row["norm"], strict=True):
             seen[raw.lower()][norm] += 1
 
-    def mend(text: str) -> list[Edit]:
+    def correct(text: str) -> list[Edit]:
         raw = text.split(" ")
         norm = [seen[t.lower()].most_common(1)[0][0] if t.lower() in seen else t for t in raw]
         return _as_edits({"raw": raw, "norm": norm})[1]
 
-    return mend
+    return correct
 
 
-def first_stage(limit: int | None, peers: bool = True) -> dict[str, Any]:
-    "The normalizer on every set, and its peers too."
+def first_stage(limit: int | None) -> dict[str, Any]:
+    "The normalizer and SymSpell on every set."
     train, test = (token_pairs("lexnorm2015", split)[:limit] for split in ("train", "test"))
     pairs = [(row["raw"], row["norm"]) for row in train]
-    plain: dict[str, Mender] = {"normalizer": Normalizer().edits}
-    taught: dict[str, Mender] = {"learnt": Normalizer(pairs=pairs).edits}
-    with ExitStack() as stack:
-        if peers:
-            plain |= {"symspell": symspell, "released": stack.enter_context(released())[0]}
-            taught["released, learnt"] = stack.enter_context(released(pairs))[0]
-            taught["frequent"] = _most_frequent(train)
-        found = {name: _restoring(one, limit) | _harm(one, limit) for name, one in plain.items()}
-        lexnorm = {name: _f1_counts(test, mend) for name, mend in (plain | taught).items()}
+    plain: dict[str, Corrector] = {"normalizer": Normalizer().edits, "symspell": symspell}
+    taught = {"learnt": Normalizer(pairs=pairs).edits, "frequent": _most_frequent(train)}
+    found = {name: _restoring(one, limit) | _harm(one, limit) for name, one in plain.items()}
+    lexnorm = {name: _f1_counts(test, correct) for name, correct in (plain | taught).items()}
     return found | {"lexnorm": lexnorm}
 
 # %% ../../../nbs/research/lab/normalizing.ipynb #f4832192
-def _pace(
-    mend: Mender, limit: int | None, clock: Callable[[], float] = time.process_time
-) -> dict[str, float]:
+def _speed(correct: Corrector, limit: int | None) -> dict[str, float]:
     texts = [respelt(text, 0.2, derive_seed(text)) for text in _texts(limit)]
-    mend("wrming up the tbles")
-    start = clock()
+    correct("wrming up the tbles")
+    start = time.process_time()
     for text in texts:
-        mend(text)
+        correct(text)
     words = sum(len(word_spans(text)) for text in texts)
-    return {"words": words, "seconds": round(clock() - start, 4)}
+    return {"words": words, "seconds": round(time.process_time() - start, 4)}
 
 
 def speeds(limit: int | None) -> dict[str, Any]:
-    "How fast the normalizer and its peers go."
-    found = {
-        "normalizer": _pace(Normalizer().load().edits, limit),
-        "symspell": _pace(symspell, limit),
+    "The speeds of the normalizer and SymSpell."
+    return {
+        "normalizer": _speed(Normalizer().load().edits, limit),
+        "symspell": _speed(symspell, limit),
     }
-    with released() as (mend, clock):
-        return found | {"released": _pace(mend, limit, clock)}
 
 
 def second_stage(work: Path, limit: int | None) -> dict[str, Any]:
     "The normalizer with T5 behind it."
     if not ((folder := work / f"rewriter-{limit}") / "card.json").exists():
         train_rewriter("sst2", folder, limit=limit or 4000)
-    mend = Normalizer(rewriter=folder).edits
-    return {"rewriter": _restoring(mend, limit) | _harm(mend, min(limit or 100, 100))}
+    correct = Normalizer(rewriter=folder).edits
+    return {"rewriter": _restoring(correct, limit) | _harm(correct, min(limit or 100, 100))}

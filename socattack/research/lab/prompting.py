@@ -12,18 +12,16 @@ from typing import Any
 import torch
 import transformers
 
-from ...api.plan import plan
-from ...api.precision import sample_rows
-from ...api.settings import Settings
-from ...engine.driver import drive
-from ...victims.load import prompted
+import socattack as sa
+from .runner import quiet_audit
+from .victims import sample_rows
 
 # %% ../../../nbs/research/lab/prompting.ipynb #be18a805
 SMALL_MODEL, CLASSES = "HuggingFaceTB/SmolLM2-135M-Instruct", ["negative", "positive"]
 
 
 def long_prompt() -> str:
-    "A question, sixteen worked examples, and the gap."
+    "A question, sixteen worked examples, and the place for the row's text."
     shown = (f"Review: {row['text']}\nAnswer: {row['label']}\n\n" for row in sample_rows()[:16])
     question = "Is each review positive or negative? Answer with one word, in lower case.\n\n"
     return f"{question}{''.join(shown)}Review: {{text}}\nAnswer:"
@@ -40,7 +38,7 @@ def plain_class(model: Any, tokenizer: Any, prompt: str) -> str:
     return max(CLASSES, key=lambda name: float(logits[tokenizer.convert_tokens_to_ids(name)]))
 
 # %% ../../../nbs/research/lab/prompting.ipynb #6c973461
-def shared_gain(settings: Settings, name: str = SMALL_MODEL) -> dict[str, Any]:
+def shared_gain(arguments: dict[str, Any], name: str = SMALL_MODEL) -> dict[str, Any]:
     "Queries and seconds for each way in each round, and how many classes differ."
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(name).float().eval()
     tokenizer, prompt = transformers.AutoTokenizer.from_pretrained(name), long_prompt()
@@ -48,8 +46,9 @@ def shared_gain(settings: Settings, name: str = SMALL_MODEL) -> dict[str, Any]:
     rounds, same = [], list[bool]()
     for turn in range(3):
         start = time.perf_counter()
-        ready = plan(settings.changed(model=prompted((model, tokenizer), prompt, CLASSES)))
-        records = sorted(drive(ready.engine, ready.rows(set())), key=lambda record: record.row)
+        records = list(
+            quiet_audit(**arguments, model=sa.prompted((model, tokenizer), prompt, CLASSES))
+        )
         ours = {"queries": sum(r.queries for r in records), "seconds": time.perf_counter() - start}
         won = [(r.adversarial, r.predicted) for r in records if r.adversarial]
         asked, start = [*((r.text, r.clean) for r in records), *won][turn::3], time.perf_counter()

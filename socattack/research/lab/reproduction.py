@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
 
@@ -26,9 +26,6 @@ from .results import Results
 from .tables import TABLES
 from .verdicts import verdicts
 from ...storage import replacing, writing
-
-if TYPE_CHECKING:
-    from socattack.research.lab.runner import Runner
 
 # %% ../../../nbs/research/lab/reproduction.ipynb #b2c2ef37
 _ABOUT = {
@@ -50,7 +47,7 @@ def _stored_profile(store: Store, name: str | None) -> Profile:
 
 def _victim_notes(profile: Profile, cells: list[Cell], results: Results) -> list[str]:
     notes: dict[str, str] = {}
-    for cell, _, found in results.stored(cell for cell in cells if cell.task == "audit"):
+    for cell, found in results.stored(cell for cell in cells if cell.task == "audit"):
         model = found["model"]
         facts = [model.get("published") or f"trained on {model['training_rows']:,} rows"]
         if tokens := cell.recipe.get("max_length"):
@@ -79,24 +76,24 @@ class Reproduction:
         workers, self.scheduler = given.get("workers"), given.get("scheduler")
         self.workers = None if workers is None else profiles.whole_number("workers", workers)
 
-    def runner(self, progress: bool | None = False) -> "Runner":
-        from socattack.research.lab.runner import Runner
-
-        work = self.store.folder.parent
-        return Runner(work, self.workers, self.scheduler, progress, self.allow_pickle)
-
     def measure(
-        self, *outputs: str, say: Any = lambda _: None, progress: bool | None = False
+        self,
+        *outputs: str,
+        say: Any = lambda _: None,
+        progress: bool | None = False,
+        overwrite: bool = False,
     ) -> int:
         "Measure what `outputs` need and the records lack. Returns how many cells failed."
+        from socattack.research.lab.runner import Runner
         from socattack.research.lab.tasks import measure
 
         with writing(self.store.folder), FileLock(self.out / ".profile.lock"):
             self.store.write(f"profile-{self.named.name}", {"profile": asdict(self.named)})
-        return measure(cells_for(self.profile, *outputs), self.store, self.runner(progress), say)
+        runner = Runner(self.out, self.workers, self.scheduler, progress, self.allow_pickle)
+        return measure(cells_for(self.profile, *outputs), self.store, runner, say, overwrite)
 
     def table(self, output: str) -> Table:
-        "The table of `output`, with all that limits it in its notes."
+        "The table of `output`, with its limits and its provenance in the notes."
         if self.measures:
             self.measure(output)
         profile = self.whole if output == "claims" else self.profile
@@ -106,7 +103,7 @@ class Reproduction:
         else:
             table = TABLES[output](profile, cells, results)
         notes = [_ABOUT[profile.name], *table.notes, *_victim_notes(profile, cells, results)]
-        return replace(table, notes=[*notes, *results.notes(cells)])
+        return replace(table, notes=[*notes, *results.notes(cells), results.provenance(cells)])
 
     def publish(self, name: str, made: Table | Picture) -> Table | Picture:
         "Write a table or a figure in each of its formats, and hand it back to be shown."

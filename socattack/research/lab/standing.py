@@ -36,8 +36,6 @@ _DOUBTS = {
     "the budget decides it": "more queries might change the answer",
     "the interval cannot decide": "the interval is too wide",
     "it holds as far as it was run": "some checks were not run",
-    "unchecked": "a record is unchecked",
-    "stale": "a record is stale",
     "other weights": "the attacks met different weights",
 }
 

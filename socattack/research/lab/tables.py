@@ -46,7 +46,7 @@ def attack_title(attack: str) -> str:
 def _data_sets(profile: Profile, cells: Cells, results: Results) -> Table:
     rows = {}
     for cell in cells:
-        name, (state, _, found) = cell.victim.split("/")[1], results.read(cell)
+        name, (state, found) = cell.victim.split("/")[1], results.read(cell)
         row: dict[str, Entry] = {}
         if "splits" in found.record:
             row = {s: found["splits"].get(s, "none") for s in ("train", "validation", "test")}
@@ -66,7 +66,7 @@ _GRIDS: dict[int, tuple[str, Mapping[str, Measure], str]] = {  # a title, the pa
     3: ("Accuracy under attack", {"accuracy": measures.accuracy_under_attack},
         "An attack that the budget ended leaves its row right. Table 2 shows how often that was."),
     4: ("Share of words changed in a success", {"words changed": measures.words_changed},
-        "Each attack is averaged over its own successes, so one that breaks only easy rows looks gentle."),
+        "Each attack is averaged over its own successes, so an attack that breaks only easy rows looks gentle."),
 }  # fmt: skip
 
 
@@ -90,10 +90,7 @@ _ENDINGS = {"failure": "(not broken)", "skipped": "(wrong with no attack)", "err
 
 
 def _examples(profile: Profile, cells: Cells, results: Results) -> Table:
-    ran = {
-        attack_title(cell.attack) + f" ({caveat})" * bool(caveat): found["examples"]
-        for cell, caveat, found in results.stored(cells)
-    }
+    ran = {attack_title(cell.attack): found["examples"] for cell, found in results.stored(cells)}
     sentences = list(zip(*ran.values(), strict=True))
     sentences.sort(key=lambda tries: sum(one["status"] != "success" for one in tries))
     rows: list[list[Entry]] = []
@@ -173,7 +170,7 @@ ACCURACY: dict[str, Measure] = {
 def _defense(title: str, index: str, cells: Mapping[str, Cell], results: Results) -> Table:
     shown = AGAINST | {"adaptive, ended by the budget": ended}
     rows = {name: results.figures(shown, cell) for name, cell in cells.items()}
-    # A victim's cells agree on its accuracy, so one that is current speaks for them all.
+    # A victim's cells agree on its accuracy, so any finished cell can give it.
     best = sorted(cells.values(), key=lambda cell: results.read(cell)[0] == "done")
     costs = {victim_title(cell.victim): results.figures(ACCURACY, cell) for cell in best}
     panels = [panel("success", [index], rows), panel("clean accuracy", ["victim"], costs)]

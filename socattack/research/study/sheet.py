@@ -18,7 +18,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from ...api.results import load_run
+from ... import load_run
 from ...data.columns import listing
 from ...errors import InputError, check_count, check_rate
 from ...fingerprint import fingerprint
