@@ -485,7 +485,7 @@ def test_a_model_with_no_table_of_positions_is_read_as_far_as_its_pipeline_reads
 
 @pytest.mark.parametrize("family", ["deberta", "deberta-v2", "modernbert"])
 def test_a_fast_copy_reads_as_far_as_its_model(family):
-    model = network(family, **ANY_LENGTH[family], initializer_range=0.2)
+    model = network(family, **ANY_LENGTH[family])
     victim = ModelSpec((model, tokenizer(window=int(1e30)))).load()
     cut, exact = ModelSpec((model, tokenizer(window=32))).load(), victim(LONG)
     rounding = np.abs(fast_copy(victim, TRAINING[:30])(LONG) - exact).mean()
