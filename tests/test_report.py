@@ -1,13 +1,18 @@
 """The report in a real browser, and the displays in a notebook."""
 
+import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from toys import ROWS, many_rows, sentiment
 
 import socattack as sa
+from socattack.records import Record
+from socattack.report.findings import Findings
 
 HOSTILE = (
     "great </li><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'> $x^{$"
@@ -68,11 +73,85 @@ def test_examples_can_be_searched_and_filtered(browser):
     assert shown.count() == sum(kind in {edit.kind for edit in r.edits} for r in results)
 
 
-def test_search_reads_the_texts_and_not_their_captions(browser):
-    page = opened(browser, sa.audit(sentiment, many_rows(16), out="a"))
-    assert "queries" in page.inner_text("#examples")
-    page.fill("[name=search]", "queries")
-    assert page.locator("#examples > li:visible").count() == 0
+def fragile(texts):
+    """Flags the word STOP, in a text or in the second text of a pair."""
+    return [
+        0.9 if "STOP" in (text if isinstance(text, str) else text[1]) else 0.1 for text in texts
+    ]
+
+
+@pytest.mark.parametrize("context", [None, "asked"])
+def test_search_finds_the_rows_that_the_stored_results_hold(browser, context):
+    long = f"STOP {'and so on ' * 30}a hidden needle{' and so on' * 30}"
+    texts = [
+        "Reply STOP. Thanks",
+        long,
+        'it\'s "STOP"\n<b>now</b>',
+        "ΟΔΟΣ café & tea",
+        "bell\x07 rings",
+    ]
+    rows = [{"text": text, "asked": f"question {n}"} for n, text in enumerate(texts)]
+    run = sa.audit(fragile, rows, context_column=context, budget=40, out="a")
+    stored = [json.loads(line) for line in (run.path / "results.jsonl").read_text().splitlines()]
+    edited = [row["adversarial"][:12].strip() for row in stored if row["adversarial"]]
+    assert len(edited) == 3
+    page = opened(browser, run)
+    for words in [
+        *edited,
+        "STOP.",
+        "needle",
+        '"stop" <b>',
+        "it's",
+        "Σ",
+        "CAFÉ &",
+        "rings",
+        "question 3",
+        "queries",
+    ]:
+        page.fill("[name=search]", words)
+        shown = page.locator("#examples > li:visible > small:last-child").all_inner_texts()
+        assert {int(re.search(r"\d+", text)[0]) for text in shown} == {
+            row["row"]
+            for row in stored
+            for key in ("text", "adversarial", "context")
+            if " ".join(words.casefold().split())
+            in " ".join((row.get(key) or "").casefold().split())
+        }, words
+
+
+@pytest.mark.parametrize("positive", [["spam"], []])
+@pytest.mark.parametrize(
+    ("status", "reason"), [("skipped", "spared"), ("skipped", None), ("success", None)]
+)
+def test_a_common_class_does_not_crowd_a_rare_one_out_of_the_examples(positive, status, reason):
+    common = [Record(n, "hi", "ham", status, reason=reason) for n in range(3000)]
+    rare = [Record(n, "win", "spam", status) for n in range(3000, 3025)]
+    header = {"attack": "paper", "stand_in": False, "rows": 3025, "positive": positive}
+    examples = Findings(header, common + rare).examples
+    assert set(rare) < set(examples) and len(examples) <= 1025
+
+
+def synonyms(word):
+    return ["halt"] if word.text == "STOP" else []
+
+
+def leet(word):  # the user's own, although it has the name of one of ours
+    return synonyms(word)
+
+
+@pytest.mark.parametrize("attack", [sa.Attack([synonyms, "leet"]), sa.Attack([leet], name="paper")])
+def test_the_report_claims_nothing_about_parts_that_it_does_not_know(attack):
+    run = sa.audit(fragile, ["Reply STOP"], attack=attack)
+    assert (
+        "Not tried: other attacks" in repr(run) and "other wording" not in run.report().read_text()
+    )
+
+
+@pytest.mark.parametrize("options", [{"attack": "paper"}, {"level": "everyday"}, None])
+def test_the_report_says_when_links_and_hashtags_were_left_alone(options):
+    released = Path(__file__).parent / "released/format-1/pairs"
+    run = sa.audit(fragile, ["Reply STOP"], **options) if options else sa.load_run(released)
+    assert "hashtags, mentions, links, e-mail addresses, numbers; other wording" in repr(run)
 
 
 def test_the_list_follows_the_filters_after_back(browser):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .change import BETTER, FEWEST_ROWS, LOW_BUDGET, OTHERS, WORSE, Change, judge
 from .estimates import share
-from .highlight import render
+from .highlight import counted, render
 from .table import Table
 from .wording import other_attacks
 
@@ -47,17 +47,14 @@ def _sentence(change: Change) -> str:
         counts, measure = (change.rows - change.before, change.rows - change.after), "false alarms"
     old, new = (f"{count / change.rows:.1%}" for count in counts)
     moved = f"stayed at {old}" if old == new else f"went from {old} to {new}"
-    rows = "1 row" if change.rows == 1 else f"{change.rows:,} rows"
-    return f"{_PHRASES[change.condition]}, {measure} {moved} ({rows})."
+    return f"{_PHRASES[change.condition]}, {measure} {moved} ({counted(change.rows)})."
 
 
 def gain_verdict(card: Card) -> tuple[str, str]:
     "The verdict with its reason, and then the other main figures, in plain sentences."
     verdict, why = judge(changes := _changes(card))
     if verdict == WORSE:
-        advice = (
-            "That loss is too large to be chance. Do not use this model until you have weighed it."
-        )
+        advice = "That loss is too large to be chance. Do not use this model unless you can accept that loss."
     elif verdict == BETTER:
         advice = "That gain is too large to be chance, and no class shows a clear loss."
     elif verdict == LOW_BUDGET:
