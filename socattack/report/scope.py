@@ -73,7 +73,7 @@ def scope(found: Findings) -> dict[str, str]:
         tried += f" Besides words, it could disguise {', '.join(spans)}."
     protect, unedited = settings.get("protect") or "", summary["spared"] + summary["untried"]
     patterns = protect if isinstance(protect, str) else " or ".join(protect)
-    untried = [
+    untried: list[Any] = [
         unedited and f"{counted(unedited)} that the model had right",
         settings.get("context_column") is not None and "any edit to the context",
         patterns and f"any edit to what {patterns} matches",
