@@ -79,3 +79,11 @@ def tiny_bert(tmp_path_factory):
     hf.BertForSequenceClassification(config).save_pretrained(folder)
     hf.BertTokenizerFast.from_pretrained(folder, model_max_length=32).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="module")
+def no_reports():
+    """Audits write no report.html, whose charts take most of a tiny audit's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("socattack.Run.report", lambda run, path=None: None)
+        yield

@@ -15,6 +15,8 @@ from socattack.research.lab.benchmark_tables import Benchmark
 from socattack.research.lab.runner import Runner, measure_audit
 from socattack.transforms.kinds import level_of
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):

@@ -10,7 +10,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
+from toys import sentiment
 
+import socattack as sa
 from socattack.report.estimates import Estimate, share
 from socattack.research.lab import runner as running
 from socattack.research.lab import tasks
@@ -25,6 +27,7 @@ from socattack.research.lab.runner import Runner
 from socattack.research.lab.verdicts import answer
 from socattack.research.lab.victims import sample_rows
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 RESULTS = Path(__file__).parents[1] / "results"
 CELL = Cell("cnn/sample", rows=8, recipe={"epochs": 2})
 CPU = PROFILES["cpu"]
@@ -124,6 +127,23 @@ def test_a_failure_does_not_lose_a_record(lab, monkeypatch, cell):
 def test_a_record_of_other_settings_gives_no_figure(lab):
     results = Results(lab[0])
     assert results.figure(success, replace(CELL, budget=5, alias=CELL.name)) == "not run"
+
+
+def test_a_replayed_example_counts_only_if_it_fools_the_defended_model(monkeypatch):
+    monkeypatch.setattr(Runner, "model", lambda *_: sentiment)
+    monkeypatch.setattr(running, "description", lambda *_: {})
+    runner, cell = Runner(Path("work")), Cell("toy/sample", budget=100, defense="normalize")
+    found, bare = running.measure_audit(runner, cell), list(runner.audit(cell.undefended))
+
+    def wrong(text, label):
+        [[_, positive]] = sentiment([sa.normalize(text)])
+        return (positive > 0.5) != (label == "positive")
+
+    broken = [r for r in bare if r.adversarial]
+    fooled = {r.row for r in broken if wrong(r.adversarial, r.label)}
+    replayed = Outcome(found).part("replayed").rows
+    assert {*replayed.index[replayed.won]} == fooled and 0 < len(fooled) < len(broken)
+    assert found["clean"]["after"] == [r.row for r in bare if wrong(r.text, r.label)]
 
 
 def test_the_product_does_not_import_research(toy):

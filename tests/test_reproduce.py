@@ -4,24 +4,46 @@ import json
 import shutil
 from pathlib import Path
 
+import nbformat
 import pandas as pd
-import papermill
 import pytest
 
 from socattack.cli.main import main
-from socattack.research.lab.profiles import OUTPUTS, PROFILES, cells_for
+from socattack.research import commands
+from socattack.research.lab.profiles import OUTPUTS, PROFILES, cells_for, resized
 from socattack.research.lab.reproduction import Reproduction, colour_of
 from socattack.research.lab.runner import Runner
 from socattack.research.lab.tables import attack_title
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 ROOT = Path(__file__).parents[1]
 SMALL = {"models": "cnn", "attacks": "paper,frugal"}
+
+
+def draw_here(output, out, parameters):
+    """Run a notebook's cells in this process, which saves the start of a kernel for each."""
+    names = {}
+    for cell in nbformat.read(ROOT / f"nbs/experiments/{output}.ipynb", 4).cells:
+        if cell.cell_type == "code":
+            exec(cell.source, names)
+        if "parameters" in cell.metadata.get("tags", []):
+            names |= {name: value for name, value in parameters.items() if name in names}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_profile():
+    """The smoke profile with half the rows, and a budget that still lets the paper's attack win."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(PROFILES, "smoke", resized(PROFILES["smoke"], {"rows": 6, "budget": 100}))
+        yield
 
 
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory):
     out = tmp_path_factory.mktemp("smoke") / "it's {out}"
-    assert main(["reproduce", "--profile", "smoke", "--out", str(out)]) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(commands, "draw", draw_here)
+        assert main(["reproduce", "--profile", "smoke", "--out", str(out)]) == 0
     return out
 
 
@@ -68,13 +90,14 @@ def test_only_the_examples_keep_text(smoke):
     assert kept and all("-own-" in name for name in kept)
 
 
-def test_a_notebook_measures_by_itself(copy):
+def test_papermill_runs_a_notebook_which_measures_by_itself(copy):
     [record] = (copy / "paper").glob("cnn-sample-frugal-*")
     record.unlink()
-    notebook = ROOT / "nbs/experiments/table4.ipynb"
-    papermill.execute_notebook(notebook, None, {"out": str(copy), **SMALL}, progress_bar=False)
-    assert record.exists()
-    assert list(pd.read_csv(copy / "table4.csv").model) == ["CNN"]
+    out = copy.rename("it's {out}")
+    given = {"out": str(out), "rows": 6, "budget": 100, "widths": "not of this notebook", **SMALL}
+    assert commands.draw("table4", out, given) is None
+    assert (out / "paper" / record.name).exists() and (out / "notebooks/table4.ipynb").exists()
+    assert list(pd.read_csv(out / "table4.csv").model) == ["CNN"]
 
 
 def test_a_failed_cell_shows_and_is_tried_again(copy, monkeypatch):
@@ -103,7 +126,7 @@ def test_drawing_from_records_measures_nothing(copy, cli):
 
 
 def test_overwrite_measures_a_record_again_and_is_refused_when_only_drawing(copy, cli, monkeypatch):
-    monkeypatch.setattr("socattack.research.commands.draw", lambda *_: None)
+    monkeypatch.setattr(commands, "draw", draw_here)
     change(copy, queries=[])
     assert cli("reproduce", "--from", copy, "--overwrite")[0] == 2
     part = "--only", "table2", "-p", "models", "cnn", "-p", "attacks", "frugal"

@@ -26,7 +26,7 @@ from ...transforms.noise import typo
 
 # %% ../../../nbs/research/lab/checks.ipynb #e6c9544f
 def disguises(held_out: bool = True) -> list[Puzzle]:
-    "NoisyHate's disguises in their sentences: those of the odd rows, or else of the even ones."
+    "NoisyHate's disguises in their sentences: those of the odd rows, or else of the even rows."
     return [
         Puzzle(" ".join([*row["raw"][:at], ""]), raw, " ".join(["", *row["raw"][at + 1 :]]), norm)
         for row in token_pairs("noisyhate", "validation")[held_out::2]

@@ -70,7 +70,7 @@ class _Checks:
         self, attack: str, *rivals: str, goal: str = "above 0", measure: Measure = advantage,
         what: str = "success rate", on_focus: bool = False,
     ) -> list[Check]:  # fmt: skip
-        "One attack less each of its rivals, on every victim or on the profile's `focus` alone."
+        "The difference between one attack and each rival, on every victim or on the profile's `focus` alone."
         checks, named = [], _BERT if on_focus else ""
         for victim in [self.profile.focus] if on_focus else self.profile.victims:
             for rival in rivals:
