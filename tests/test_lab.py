@@ -132,7 +132,7 @@ def test_a_record_of_other_settings_gives_no_figure(lab):
 def test_a_replayed_example_counts_only_if_it_fools_the_defended_model(monkeypatch):
     monkeypatch.setattr(Runner, "model", lambda *_: sentiment)
     monkeypatch.setattr(running, "description", lambda *_: {})
-    runner, cell = Runner(Path("work")), Cell("toy/sample", budget=100, defense="normalize")
+    runner, cell = Runner(Path("work")), Cell("toy/sample", "zeroe", 100, defense="normalize")
     found, bare = running.measure_audit(runner, cell), list(runner.audit(cell.undefended))
 
     def wrong(text, label):

@@ -127,13 +127,13 @@ def test_drawing_from_records_measures_nothing(copy, cli):
 
 def test_overwrite_measures_a_record_again_and_is_refused_when_only_drawing(copy, cli, monkeypatch):
     monkeypatch.setattr(commands, "draw", draw_here)
-    change(copy, queries=[])
+    change(copy, commit="older")
     assert cli("reproduce", "--from", copy, "--overwrite")[0] == 2
     part = "--only", "table2", "-p", "models", "cnn", "-p", "attacks", "frugal"
     [record] = (copy / "paper").glob("cnn-sample-frugal-*")
     for flags in ([], ["--overwrite"]):
         assert cli("reproduce", "--out", copy, *part, *flags)[0] == 0
-        assert bool(json.loads(record.read_text())["queries"]) == bool(flags)
+        assert (json.loads(record.read_text())["commit"] != "older") == bool(flags)
 
 
 def test_other_weights_are_pointed_out(copy):
