@@ -94,6 +94,7 @@ def test_what_only_resembles_a_fault_is_read():
 def test_a_row_that_is_no_example_is_an_error():
     rows = read("a.csv", "id,text,label\n1,fine,1\n\n2,slow, but sweet,1\nA note,,\n")
     assert rows[1:] == ["line 4 has 4 cells, and the table has 3", "the row has no text"]
+    assert read("a.csv", "id,text,label\n#,,-\n1,fine,1\n")[0] == "the row has no text"
     assert "2 labels" in read("a.txt", "__label__a __label__b fine\n")[0]
 
 

@@ -77,7 +77,7 @@ def _listed(names: Any, whole: Sequence[str] = ()) -> list[str]:
 def _labelling_rule(
     sample: _Sample, stated: list[str], labels: list[str], positive: list[str], target: list[str]
 ) -> DecisionRule:
-    "How to read a model that gives labels. The data's `labels` and the flags are in its terms."
+    "How to read a model that gives labels. `labels` and the flags have been through the label map."
     if classes := tuple(stated or sample.names):
         return DecisionRule("labels", classes, classes)
     seen = {folded(answer): answer for answer in sorted(labels_in(sample.table), reverse=True)}

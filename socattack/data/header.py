@@ -149,30 +149,27 @@ class _Body:
         )
         return near or label in self.labels or not re.search(r"\d", label)
 
-    def is_total(self, number: int, cells: Cells, text_at: int, label_at: int | None) -> bool:
-        text, named = as_label(cells[text_at]) or "", any(map(_says_total, cells))
-        label = None if label_at is None else as_label(cells[label_at])
-        sums = {at for at, total in self.sums.items() if math.isclose(_number(cells[at]), total)}
-        outside = not self.first < number < self.last
-        gap = any(not as_label(cell) for at, cell in enumerate(cells) if at not in self.blank)
-        if label is None or label_at is None or (_says_total(label) and label not in self.labels):
-            counted = str(self.size) in re.findall(r"\d+", text.replace(",", ""))
-            evidence = gap or counted or bool(sums)
-            return named and (not text or "sub" in text.lower() or (outside and evidence))
-        adds_up = self.size > 1 and (label_at in sums or _number(label) == self.size)
-        if isinstance(cells[label_at], NoValue) or not self.could_be_class(label):
-            return named or adds_up or (outside and "total" in text.lower())
-        if named and adds_up and number > self.last and label in self.labels and not gap:
-            raise InputError(
-                f"The last row, {text!r} with the label {label}, could be data or a total. "
-                "Delete the row if it is a total, or move it up if it is data."
-            )
-        return (
-            adds_up
-            and outside
-            and (named or not text)
-            and (label not in self.labels or named and gap)
+# %% ../../nbs/data/header.ipynb #62740242
+def _is_total(body: _Body, number: int, cells: Cells, text_at: int, label_at: int | None) -> bool:
+    text, says_so = as_label(cells[text_at]) or "", any(map(_says_total, cells))
+    label = None if label_at is None else as_label(cells[label_at])
+    sums = {at for at, total in body.sums.items() if math.isclose(_number(cells[at]), total)}
+    outside, is_new = not body.first < number < body.last, label not in body.labels
+    gap = any(not as_label(cell) for at, cell in enumerate(cells) if at not in body.blank)
+    if label is None or label_at is None or (is_new and _says_total(label)):
+        evidence = gap or bool(sums) or str(body.size) in re.findall(r"\d+", text.replace(",", ""))
+        return says_so and (not text or "sub" in text.lower() or (outside and evidence))
+    adds_up = body.size > 1 and (label_at in sums or _number(label) == body.size)
+    if isinstance(cells[label_at], NoValue) or not body.could_be_class(label):
+        return says_so or adds_up or (outside and "total" in text.lower())
+    if not (adds_up and outside):
+        return False
+    if says_so and number > body.last and not (is_new or gap):
+        raise InputError(
+            f"The last row, {text!r} with the label {label}, could be data or a total. "
+            "Delete the row if it is a total, or move it up if it is data."
         )
+    return (is_new or gap) if says_so else (is_new and not text)
 
 
 def find_totals(rows: Iterable[Any], text_at: int, label_at: int | None) -> set[int]:
@@ -186,5 +183,5 @@ def find_totals(rows: Iterable[Any], text_at: int, label_at: int | None) -> set[
         else:
             body.add(number, cells, None if label_at is None else as_label(cells[label_at]))
     return {
-        n for n, row in suspects.items() if body.size and body.is_total(n, row, text_at, label_at)
+        n for n, row in suspects.items() if body.size and _is_total(body, n, row, text_at, label_at)
     }

@@ -142,7 +142,8 @@ def _row(
     if isinstance(label, NoValue):
         return Row(number, "", problem=label.reason, context=empty)
     label = as_label(label)
-    is_note = isinstance(text, str) and not text and label is None and any(map(as_label, cells))
+    unlabelled = not any(map(str.isalnum, label or ""))  # a row of units has "-" here
+    is_note = isinstance(text, str) and not text and unlabelled and any(map(as_label, cells))
     if problem := _problem("text", None if is_note else text):
         return Row(number, "", label, problem, context=empty)
     if context_at is None:
