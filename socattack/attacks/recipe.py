@@ -28,7 +28,7 @@ from ..transforms.kinds import MEANINGS
 from ..transforms.letters import Transform
 
 # %% ../../nbs/attacks/recipe.ipynb #5be55e1b
-REVISIONS = {"Frugal": 2, "everyday": 2, "evasive": 2, "disguises": 3}
+REVISIONS = {"Frugal": 2, "everyday": 2, "evasive": 2, "disguises": 4}
 
 # %% ../../nbs/attacks/recipe.ipynb #5f44b386
 _FORBIDDEN = Score(0.0, math.inf, False)

@@ -14,7 +14,6 @@ from itertools import chain, product, zip_longest
 
 import regex
 
-from ..spelling.glyphs import lookalikes
 from ..text import Edit, Word, word_spans
 
 # %% ../../nbs/transforms/spans.ipynb #0b4fe4e5
@@ -107,10 +106,6 @@ def _leet(count: int) -> Style:
     return lambda run: swap(run) if run.isalpha() else run
 
 
-def _in_lookalikes(run: str) -> str:
-    return "".join((lookalikes(c) or [c])[-1] if c in string.ascii_letters else c for c in run)
-
-
 def _parted(mark: str, run: str) -> str:
     return mark.join(regex.findall(r"\X", run))
 
@@ -125,13 +120,14 @@ def _naming_digits(every: int, run: str) -> str:
 
 _SPACED, _INVISIBLE = partial(_parted, " "), partial(_parted, "\N{ZERO WIDTH SPACE}")
 _FULL_WIDTH = _swapping(_PLAIN, [chr(ord(c) + 0xFEE0) for c in _PLAIN])
+_CYRILLIC = _swapping("aceijopsxyABCEHIJKMOPSTX", "асеіјорѕхуАВСЕНІЈКМОРЅТХ")
 _LEET = [_leet(1), _leet(0)]
 _LETTERS: list[Style] = [
     _swapping("aeiou", "áéíóú"),
     _INVISIBLE,
     _FULL_WIDTH,
     _SPACED,
-    _in_lookalikes,
+    _CYRILLIC,
 ]
 _DIGITS: list[Style] = [
     _swapping("01", "Ol", 1),
