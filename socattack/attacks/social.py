@@ -21,9 +21,10 @@ from socattack.constraints import (
     protected_spans,
 )
 from ..errors import choose
-from ..search.core import Case, Edits, Offers, Steps, Task, edits_from, overlap
+from ..search.core import Case, Edits, Offers, Option, Steps, Task, as_edit, overlap
 from ..search.levels import ByLevel
 from ..text import Edit, Word, tagged_words
+from ..transforms.catalog import spell
 from ..transforms.evasive import evasive
 from ..transforms.everyday import everyday
 from ..transforms.kinds import LEVELS, MEANINGS, SPANS, WHOLE_TEXT, level_of
@@ -58,19 +59,19 @@ class _Parts:
     @cached_property
     def everyday(self) -> Offers:
         words = (word for word in self.words if not is_stop_word(word))
-        return dict.fromkeys(words, partial(edits_from, self.attack.transforms[:1]))
+        return dict.fromkeys(words, partial(spell, transforms=self.attack.transforms[:1]))
 
     @cached_property
     def evasive(self) -> Offers:
-        def edits(transforms: Sequence[Transform], word: Word) -> list[Edit]:
-            found = edits_from(transforms, word)
+        def options(transforms: Sequence[Transform], word: Word) -> list[Option]:
+            found = spell(word, transforms)
             return [*found[:9], *glued(self.text, word, self.fixed), *found[9:]]
 
         words, both = self.words, self.everyday
         if self.attack.unconstrained:
             words = list(filter(_OWN.is_long_enough, tagged_words(self.text, self.seed)))
         offers: Offers = {
-            word: partial(edits, self.attack.transforms[::-1] if word in both else [evasive])
+            word: partial(options, self.attack.transforms[::-1] if word in both else [evasive])
             for word in outside(words, self.fixed)
         }
         return {**offers, **dict.fromkeys(self.spans, disguises)}
@@ -82,7 +83,7 @@ class _Parts:
         offers = self.evasive if level_of(edit.kind) == "evasive" else self.everyday
         words = [word for word in offers if overlap(edit, word) and word.pos not in SPANS]
         if edit.kind == "glued" or level_of(edit.kind) == "everyday":
-            return any(edit in offers[word](word) for word in words)
+            return any(edit == as_edit(word, one) for word in words for one in offers[word](word))
         return any((edit.start, edit.end) == (word.start, word.end) for word in words)
 
     def tricks(self, visible: range) -> list[Edits]:

@@ -6,6 +6,7 @@
 __all__ = ['prune', 'Frugal']
 
 # %% ../../nbs/search/frugal.ipynb #ce8f7ad4
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -41,12 +42,16 @@ class Frugal:
         "How soon to try a spelling."
         return spelling_prior(edit) if self.priors else 0
 
+    def ceiling(self, rank: int) -> float:
+        "The highest merit that a spelling can have at this rank or after it."
+        return math.inf
+
     def arms(self, task: Task) -> list[Arm]:
         "An arm for each word that may be edited."
         priors = [word_prior(word) if self.priors else 1 for word in task.words]
         mean = fmean(priors or [1])
         pairs = zip(task.words, priors, strict=True)
-        return [Arm(task, word, prior / mean, self.merit) for word, prior in pairs]
+        return [Arm(task, word, prior / mean, self.merit, self.ceiling) for word, prior in pairs]
 
     def advance(self, at: State, arms: Sequence[Arm]) -> Stage:
         "Search on from `at`, until the label flips, the limit is reached or nothing helps."

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .bandit import spelling_prior
+from .bandit import HIGHEST_PRIOR, spelling_prior
 from .climb import Stage, State
 from .core import Edits, Steps, Task
 from .frugal import Frugal, prune
@@ -35,6 +35,9 @@ class ByLevel(Frugal):
     def merit(self, edit: Edit, rank: int) -> float:
         hiding = 0 if edit.kind in SPANS else spelling_prior(edit)
         return 0.4 * hiding - 0.3 * math.log1p(rank) if self.priors else 0
+
+    def ceiling(self, rank: int) -> float:
+        return 0.4 * HIGHEST_PRIOR - 0.3 * math.log1p(rank) if self.priors else 0
 
     def in_stages(self, everyday: Task, evasive: Callable[[], tuple[Task, list[Edits]]]) -> Steps:
         "Search the everyday task. If that fails, call `evasive` for a second task and its tricks."

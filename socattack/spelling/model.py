@@ -20,6 +20,7 @@ from .sounds import pronouncing_dictionary
 
 # %% ../../nbs/spelling/model.ipynb #e31d7092
 _K, _OWN_WEIGHT, _NEGLIGIBLE = 100, 10, 1e-5
+FLOOR = 0.001  # the least chance of a spelling that is offered
 
 
 def _added(table: Table, own: Table) -> Table:
@@ -37,6 +38,7 @@ class Rates:
 
     def __init__(self, table: Table) -> None:
         self.table, self.of = table, lru_cache(maxsize=50_000)(self._of)
+        self.likely = lru_cache(maxsize=50_000)(self._likely)
 
     def _counts(self, key: str) -> tuple[dict[str, int], int]:
         return self.table["written"].get(key, {}), self.table["seen"].get(key, 0)
@@ -55,12 +57,24 @@ class Rates:
 
     def one(self, keys: tuple[str, ...], new: str) -> float:
         "The chance that `new` is written at a place with these `contexts`."
-        return self._chances(keys, [new]).get(new, 0)
+        return self._chances(keys, [new]).get(new, 0) if new in self._counts(keys[0])[0] else 0
 
     def _of(self, keys: tuple[str, ...]) -> dict[str, float]:
         "What may be written at a place with these `contexts`, and the chance of each."
         chances = self._chances(keys, self._counts(keys[0])[0])
         return {new: chance for new, chance in chances.items() if chance >= _NEGLIGIBLE}
+
+    def _likely(self, keys: tuple[str, ...]) -> list[tuple[str, float]]:
+        "The same, for the rewrites into letters that reach the floor."
+        (written, seen), (left, _), (right, _) = map(self._counts, keys[:3])
+        # A rewrite that is rare alone can reach the floor only beside a letter that it was seen with.
+        wanted = [
+            new
+            for new, count in written.items()
+            if (count > seen * FLOOR / 2 or new in left or new in right)
+            and (new.isalpha() or not new)
+        ]
+        return [pair for pair in self._chances(keys, wanted).items() if pair[1] >= FLOOR]
 
 
 @cache
@@ -71,7 +85,6 @@ def shipped_table() -> Table:
     return table
 
 # %% ../../nbs/spelling/model.ipynb #5df5bf66
-FLOOR = 0.001
 _ALIKE = str.maketrans("kqz", "ccs", "aeiouyhw'")
 
 
@@ -80,42 +93,49 @@ def _consonants(letters: str) -> str:
     return re.sub(r"(.)\1+", r"\1", letters.replace("ph", "f").translate(_ALIKE))
 
 
-@lru_cache(maxsize=1024)  # stacks share their rewrites
-def harm(word: str, change: Rewrite) -> float:
-    "How much harder one rewrite makes `word` to read."
-    start, end, new = change
-    old = word[start:end]
+@lru_cache(maxsize=50_000)
+def _harm(old: str, new: str, first: bool, last: bool, in_ing: bool) -> float:
     if old and new and len(set(old + new)) == 1:
         return len(new) < len(old)
     same_sounds = _consonants(old) == _consonants(new)
-    if start == 0:
+    if first:
         return 2 if same_sounds and _consonants(old[:1]) and _consonants(new[:1]) else math.inf
-    if not new and (not old.strip("aeiou'") or (word[start - 2 :], old) == ("ing", "g")):
+    if not new and (not old.strip("aeiou'") or (in_ing and old == "g")):
         return 1
-    if len(old) == 2 and new == old[::-1] and end < len(word):
+    if len(old) == 2 and new == old[::-1] and not last:
         return 1
-    if start == len(word) and new != "e":
+    if last and not old and new != "e":
         return math.inf
     if same_sounds and ("h" not in new or "h" in old or new == "ph"):  # "thime" is not "time"
         return 2
     return 5 if len(old) <= 1 and len(new) <= 1 else math.inf
 
 
-def _bearable(word: str) -> int:
-    return min(max(len(word) - 4, 1), 5)
+def harm(word: str, change: tuple[int, int, str]) -> float:
+    "How much harder one rewrite makes `word` to read."
+    start, end, new = change
+    return _harm(word[start:end], new, start == 0, end == len(word), word[start - 2 :] == "ing")
+
+# %% ../../nbs/spelling/model.ipynb #ec32f4f3
+def _limits(word: str) -> tuple[int, int]:
+    "The most harm that `word` can bear, and the most harmful rewrites."
+    return min(max(len(word) - 4, 1), 5), 1 + (len(word) >= 9)
 
 
-def _is_legible(word: str, changes: Sequence[Rewrite], attested: bool = False) -> bool:
+def _keeps_its_word(word: str, core: str) -> bool:
+    'Judges the harmful rewrites alone, since "godd" is no better for "good" than "god" is.'
+    return len(core) >= max(0.7 * len(word), min(len(word), 3)) and not is_common(core)
+
+
+def _is_legible(word: str, changes: Sequence[Rewrite]) -> bool:
+    "Whether an attested spelling can be read. It may do a little more harm than a learnt one."
     harms = {change: cost for change in changes if (cost := harm(word, change))}
-    if not harms:
-        return not is_common(rewritten(word, changes))
-    leeway = attested and len(word) > 3
-    return (
-        sum(harms.values()) + (len(changes) > len(harms)) <= _bearable(word) + leeway
-        and len(harms) <= 1 + (len(word) >= 9)
-        # The harmful ones are judged alone too: "godd" is no better for "good" than "god" is.
-        and len(core := rewritten(word, harms)) >= max(0.7 * len(word), min(len(word), 3))
-        and not (is_common(core) or is_common(rewritten(word, changes)))
+    bearable, most = _limits(word)
+    return not is_common(rewritten(word, changes)) and (
+        not harms
+        or sum(harms.values()) + (len(changes) > len(harms)) <= bearable + (len(word) > 3)
+        and len(harms) <= most
+        and _keeps_its_word(word, rewritten(word, harms))
     )
 
 
@@ -126,8 +146,9 @@ def _sounds_the_same(word: str, other: str) -> bool:
 # %% ../../nbs/spelling/model.ipynb #63b5300b
 _ATTESTED = 10
 _STACKED = 14  # how many of the likeliest rewrites are tried together
+_Single = tuple[float, int, int, str, float]  # a rewrite's chance, start, end, new letters and harm
 
-
+# %% ../../nbs/spelling/model.ipynb #a24b6653
 class SpellingModel:
     "Ranks the spellings of a word in lower case."
 
@@ -138,35 +159,54 @@ class SpellingModel:
 
     def chance(self, word: str, changes: Sequence[Rewrite]) -> float:
         "How likely someone who misspells `word` is to make these rewrites."
-        return math.prod(self.rates.of(contexts(word, a, b)).get(new, 0) for a, b, new in changes)
+        chances = (self.rates.one(contexts(word, a, b), new) for a, b, new in changes)
+        return math.prod(chance * (chance >= _NEGLIGIBLE) for chance in chances)
 
-    def _singles(self, word: str) -> list[tuple[Rewrite, float]]:
+    def _singles(self, word: str) -> list[_Single]:
         "The rewrites into letters that reach the floor and that the word can bear, in its order."
-        likely = (
-            (Rewrite(start, end, new), chance)
+        bearable, known = _limits(word)[0], self.rates.table["written"]
+        return [
+            (chance, start, end, new, cost)
             for start, end in places(word)
-            if f"_{word[start:end]}_" in self.rates.table["written"]
-            for new, chance in self.rates.of(contexts(word, start, end)).items()
-            if chance >= FLOOR and (new.isalpha() or not new)
-        )
-        bearable = _bearable(word)
-        return [(change, chance) for change, chance in likely if harm(word, change) <= bearable]
+            if f"_{word[start:end]}_" in known
+            for new, chance in self.rates.likely(contexts(word, start, end))
+            if (cost := harm(word, (start, end, new))) <= bearable
+        ]
 
     def learnt(self, word: str) -> dict[str, float]:
         "The spellings that the rewrites give, with their chances."
         singles, found = self._singles(word), dict[str, float]()
-        best = sorted(singles, key=lambda pair: -pair[1])[:_STACKED]
-        stacks = [([change], chance) for change, chance in singles]
-        while stacks:
-            changes, chance = stacks.pop()
-            free = max(changes[-1].end, changes[-1].start + 1)
-            stacks += [
-                ([*changes, more], chance * its)
-                for more, its in best
-                if chance * its >= FLOOR and more.start >= free and len(changes) < 3
-            ]
-            if _is_legible(word, changes) and (spelt := rewritten(word, changes)) != word:
-                found[spelt] = max(chance, found.get(spelt, 0))
+        best = sorted(singles, key=lambda single: -single[0])[:_STACKED]
+        bearable, most = _limits(word)
+
+        def add(
+            options: list[_Single],
+            so_far: float,
+            spelt: str,
+            core: str,
+            free: int,
+            harms: tuple[float, ...],
+        ) -> None:
+            # Rewrites are made from left to right, so their places are counted from the end.
+            for chance, start, end, new, cost in reversed(options):
+                if start < free or (chance := so_far * chance) < FLOOR:
+                    continue
+                costs, tail = (*harms, cost), new + word[end:]
+                harmful, after = len(costs) - costs.count(0), len(word) - start
+                if harmful > most or sum(costs) + (0 < harmful < len(costs)) > bearable:
+                    continue
+                written = spelt[: len(spelt) - after] + tail
+                harmed = core[: len(core) - after] + tail if cost else core
+                if (
+                    written != word
+                    and not is_common(written)
+                    and (not harmful or _keeps_its_word(word, harmed))
+                ):
+                    found[written] = max(chance, found.get(written, 0))
+                if len(costs) < 3 and chance * best[0][0] >= FLOOR:
+                    add(best, chance, written, harmed, max(end, start + 1), costs)
+
+        add(singles, 1, word, word, 0, ())
         return found
 
     def written(self, word: str) -> dict[str, float]:
@@ -175,9 +215,7 @@ class SpellingModel:
         for spelt in self.attested.get(word, ()):
             changes = rewrites(word, spelt)
             chance = _ATTESTED * self.chance(word, changes)
-            if chance >= FLOOR and (
-                _is_legible(word, changes, attested=True) or _sounds_the_same(word, spelt)
-            ):
+            if chance >= FLOOR and (_is_legible(word, changes) or _sounds_the_same(word, spelt)):
                 found[spelt] = chance
         return found | dict.fromkeys(self.own.get(word, ()), math.inf)
 

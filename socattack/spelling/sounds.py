@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 # %% ../../nbs/spelling/sounds.ipynb #5924c0bb
 @cache
-def pronouncing_dictionary() -> dict[str, list[str]]:
+def pronouncing_dictionary() -> dict[str, tuple[str, ...]]:
     "The ways to say each word, in ARPAbet."
     from eng_to_ipa.transcribe import mode_type
 
-    return dict(mode_type("json"))  # one read, where a query takes 20 ms a word
+    # One read, where a query takes 20 ms a word. The garbage collector skips tuples of strings.
+    return {word: tuple(ways) for word, ways in mode_type("json").items()}
 
 # %% ../../nbs/spelling/sounds.ipynb #4abbc492
 _TABLE = """
@@ -59,28 +60,36 @@ class Sound(NamedTuple):
     phones: str
 
 
-def _steps(word: str, phones: tuple[str, ...], i: int, j: int) -> Iterator[tuple[int, int, float]]:
-    "The letters taken, the phones taken and the cost, for each step from letter `i`, phone `j`."
-    for size in range(1, min(4, len(word) - i) + 1):
-        for expected in _sayings().get(word[i : i + size], ()):
-            if _says(expected, phones[j : j + len(expected)]):
-                yield size, len(expected), 1
-    yield 1, 0, 1.2 if word[i] in "e'" else 3
-    for count in range(1, min(2, len(phones) - j) + 1):
-        yield 1, count, 5 * count
+@lru_cache(maxsize=65_536)
+def _steps(letters: str, phones: tuple[str, ...]) -> list[tuple[int, int, float]]:
+    "The letters taken, the phones taken and the cost, for each step from the start of both."
+    known: list[tuple[int, int, float]] = [
+        (size, len(expected), 1)
+        for size in range(1, len(letters) + 1)
+        for expected in _sayings().get(letters[:size], ())
+        if _says(expected, phones[: len(expected)])
+    ]
+    silent = (1, 0, 1.2 if letters[0] in "e'" else 3)
+    return [*known, silent, *((1, count, 5 * count) for count in range(1, len(phones) + 1))]
 
 
 def _align(word: str, phones: tuple[str, ...]) -> tuple[Sound, ...]:
-    best: list[dict[int, tuple[float, tuple[Sound, ...]]]] = [{} for _ in range(len(word) + 1)]
-    best[0][0] = (0, ())
+    # best[i][j] holds the cost of saying j phones with i letters, and the i and j before that.
+    best: list[dict[int, tuple[float, int, int]]] = [{} for _ in range(len(word) + 1)]
+    best[0][0] = (0, 0, 0)
     for i in range(len(word)):
-        for j, (cost, path) in best[i].items():
-            for size, count, price in _steps(word, phones, i, j):
+        group = next((word[i : i + n] for n in (4, 3, 2) if word[i : i + n] in _sayings()), word[i])
+        for j, (cost, _, _) in best[i].items():
+            for size, count, price in _steps(group, phones[j : j + 2]):
                 known = best[i + size].get(j + count)
                 if known is None or cost + price < known[0]:
-                    sound = Sound(i, i + size, " ".join(phones[j : j + count]))
-                    best[i + size][j + count] = (cost + price, (*path, sound))
-    return best[-1].get(len(phones), (0, ()))[1]
+                    best[i + size][j + count] = (cost + price, i, j)
+    sounds, end, said = [], len(word), len(phones)
+    while end and said in best[end]:
+        _, start, first = best[end][said]
+        sounds.append(Sound(start, end, " ".join(phones[first:said])))
+        end, said = start, first
+    return tuple(reversed(sounds))
 
 
 @lru_cache(maxsize=8192)

@@ -52,10 +52,10 @@ def spell(word: Word, transforms: Sequence[Transform] = PAPER) -> list[Spelling]
         made = transform(word) or ()
         for item in [made] if isinstance(made, str | Spelling) else made:
             spelling = item if isinstance(item, Spelling) else Spelling(item, kind)
-            if not isinstance(spelling.text, str):
+            if not isinstance(text := spelling.text, str):
                 raise TypeError(f"the transformation {kind} gave {item!r}, which is not a string")
-            if spelling.text not in ("", word.text):
-                found.setdefault(spelling.text, spelling)
+            if text and text != word.text:
+                found.setdefault(text, spelling)
     return list(found.values())
 
 

@@ -31,7 +31,10 @@ Letters = Sequence[str]
 
 
 def _with(letters: Letters, changes: dict[int, str]) -> str:
-    return "".join(changes.get(at, letter) for at, letter in enumerate(letters))
+    changed = list(letters)
+    for at, new in changes.items():
+        changed[at] = new
+    return "".join(changed)
 
 
 def _leet(letters: Letters, rng: random.Random) -> Iterator[str]:
@@ -113,7 +116,8 @@ def evasive(word: Word) -> Iterator[Spelling]:
         "case": _case(letters, rng),
     }
     for kind in _TURNS.split() * _ROUNDS:
-        fresh = (spelt for spelt in islice(families[kind], 8) if spelt not in seen)
-        if spelt := next(fresh, None):
-            seen.add(spelt)
-            yield Spelling(spelt, kind)
+        for spelt in islice(families[kind], 8):
+            if spelt not in seen:
+                seen.add(spelt)
+                yield Spelling(spelt, kind)
+                break

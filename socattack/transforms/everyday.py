@@ -13,12 +13,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from rapidfuzz.distance import LCSseq
+
 from ..errors import InputError
 from ..fingerprint import digest
 from ..spelling.letters import split_letters
 from ..spelling.lexicon import is_common
-from ..spelling.model import FLOOR, SpellingModel, harm, shipped_model, shipped_table
-from ..spelling.rewrites import FORMAT, Rewrite, rewrites, rewritten
+from ..spelling.model import FLOOR, SpellingModel, shipped_model, shipped_table
+from ..spelling.rewrites import FORMAT, Rewrite, rewrites, rewritten, runs
 from ..spelling.soundalikes import SHORTHAND, sound_changes
 from ..text import Word
 from .letters import LONGEST_WORD, Spelling, Transform
@@ -50,6 +52,7 @@ def _by_rule(word: str) -> Iterator[tuple[Spelling, float]]:
 
 # %% ../../nbs/transforms/everyday.ipynb #f5fb3460
 _MOST, _SHORTHAND = 50, 0.2
+_TREBLED = re.compile(r"(.)\1\1")
 
 
 @lru_cache(maxsize=16_384)
@@ -72,19 +75,20 @@ def _ranked(word: str, model: SpellingModel) -> list[Spelling]:
 
 
 def _is_stretch(word: str, spelt: str) -> bool:
-    trebled = re.search(r"(.)\1\1", spelt)
-    return bool(trebled) and not any(harm(word, change) for change in rewrites(word, spelt))
+    "Whether `spelt` only repeats letters of `word`, and has one letter three times in a row."
+    if len(spelt) <= len(word) or not _TREBLED.search(spelt):
+        return False
+    return runs(spelt)[0] == runs(word)[0] and LCSseq.similarity(word, spelt) == len(word)
 
 
 def _spellings(word: Word, model: SpellingModel) -> Iterator[Spelling]:
     _, plain = split_letters(word.text)
     if len(plain) > LONGEST_WORD or not re.fullmatch("[a-z][a-z']+", plain):
-        return
-    for spelt, kind in _ranked(plain, model):
-        if word.text.isupper():
-            yield Spelling(spelt.upper(), kind)
-        else:
-            yield Spelling(spelt.capitalize() if word.text[0].isupper() else spelt, kind)
+        return iter(())
+    if not word.text[0].isupper() and not word.text.isupper():
+        return iter(_ranked(plain, model))
+    recased = str.upper if word.text.isupper() else str.capitalize
+    return (Spelling(recased(spelt), kind) for spelt, kind in _ranked(plain, model))
 
 
 def everyday(word: Word) -> Iterator[Spelling]:
