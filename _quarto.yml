@@ -212,9 +212,14 @@ website:
               - report/export.ipynb
           - section: The normalizer
             contents:
+              - defenses/invisible.ipynb
               - defenses/folding.ipynb
+              - defenses/markup.ipynb
               - defenses/tokens.ipynb
+              - defenses/jargon.ipynb
+              - defenses/evidence.ipynb
               - defenses/choices.ipynb
+              - defenses/context.ipynb
               - defenses/restore.ipynb
               - defenses/lookup.ipynb
               - defenses/rewriter.ipynb

@@ -94,7 +94,119 @@ DISGUISES = [
     "stu❤️pid", "_stupid_", "st_pid", "s.t.u.p.i.d", "s t u p i d", "5tup1d", "stuuupid",
     "stu" + "\u200b" * 1000 + "pid", "st" + "u" * 1000 + "pid",
 ]  # fmt: skip
-PIECES = st.sampled_from([*"abdegilorstu AT 01348$*.-#'\u200b\u0301ѕ🙂", "gr8", " the ", "ing"])
+PIECES = st.sampled_from(
+    [
+        *"abdegilorstu AT 01348$*.-#@<>/'\u200b\u0301\u202e\u202c\ufe0fѕא🙂",
+        ".com",
+        "&#105;",
+        "gr8",
+        " the ",
+        "ing",
+    ]
+)
+HONEST = [
+    # names
+    "Phuc Nguyen sent the invoice", "Olivier Panis", "Panis won", "Phuc is here", "Tell Bich that we won",
+    "Bich sent it", "Fuk Lee came", "Dikshit and Shital met Kuntz", "Avnish and Ponting", "Dr Kiil",
+    "José Müller, Zoë, André and Topić", "FedEx, SoHo and McLEAN", "@phuc @jsmith @data_base @mike87",
+    # acronyms
+    "an FK constraint", "an FK that points here", "the FK you added", "how the CRP level rose",
+    "the SHT sensor", "a DMN model", "listed on NYSE", "the MSM said", "we flew to KL", "an NSAID",
+    # technical tokens
+    "a 64-bit CPU", "32-bit, 8-hr, 7-under, 4-pin", "order a55e7 shipped", "commit 5e1ec7", "id t3st5",
+    "x86_64 ps5 l10n Power5", "Game 5 on Nov 4", "20mbs 5mls 4ms 5kw", "v1.2.3-rc1", "$7 and the $3",
+    # abbreviations
+    "every 4 hrs prn", "1 tab po bid, q4h, hx htn, sx of uti", "crp and tsh", "40 ctns fob, amt due",
+    "cnt = dict", "10 sht per pack",
+    # markup
+    "https://example.com/fr33", "j0hn@example.org", "https://t.co/a55Xy9", "münchen.de/stra",
+    '<div class="btn col-md-4"><img src="fr33.png" alt="a cat"><td colspan=2 nowrap></div>',
+    "&nbsp; &eacute; &#39; &lt;b&gt; <xsl:tmpl/>", "#MeToo #throwbackthursday #Vote2020 #tbt",
+    # right-to-left text, flags and emoji
+    "שלום \u202bעולם John!\u202c abc\u200f 12", "مرحبا \u2068John Smith\u2069 \u202a+1 415 555\u202c",
+    "\u202eשלום עולם\u202c", "🏴󠁧󠁢󠁥󠁮󠁧󠁿 🏴󠁧󠁢󠁷󠁬󠁳󠁿 🏴‍☠️ 🏳️‍🌈 👩🏽‍❤️‍💋‍👨🏻 ⛹️‍♂️ #️⃣ 1️⃣Buy ☺︎ 葛\U000e0100",
+]  # fmt: skip
+REVEALED = {
+    "you \u202etoidi\u202c": "you idiot",
+    "you \u202et01d1": "you idiot",
+    "\u2067\u2066iot\u2069\u2066id\u2069\u2069": "idiot",
+    "שלום עולם \u202etoidi\u202c טוב": "שלום עולם idiot טוב",
+    "hello \U000e0068\U000e0069": "hello ",
+    "🏴\U000e0069\U000e0064\U000e0069\U000e006f\U000e0074\U000e007f": "🏴",
+    "🏴󠁧󠁢󠁳󠁣󠁴󠁿\U000e0068\U000e0069": "🏴󠁧󠁢󠁳󠁣󠁴󠁿",
+    "😀\ufe00\ufe01\ufe0f ❤\ufe0f\ufe03\U000e0101": "😀 ❤\ufe0f",
+    "&#105;diot id&shy;iot": "idiot idiot",
+    "<b y0u 4re an 1d10t>": "<b you are an idiot>",
+    "https://x.org/pri\u200bze pаypal.com": "https://x.org/prize paypal.com",
+    "http://x.org/fr33-m0n3y": "http://x.org/free-money",
+    "Fuk you": "Fuck you",
+    "holy SHT": "holy shit",
+    "order fr33 pills": "order free pills",
+    "Dr 1diot": "Dr idiot",
+    "@wful": "awful",
+}
+WRAPPERS = [
+    "#{}", "@{}", "<{}>", "</{}>", "<b {}>", '<a title="{}">', "&{};", "`{}`", "http://{}", "www.{}",
+    "{}.com", "[{}](x)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", HONEST, ids=ascii)
+def test_names_codes_and_real_markup_are_left_alone(text):
+    assert sa.normalize(text) == text
+
+
+@pytest.mark.parametrize("text", REVEALED, ids=ascii)
+def test_hidden_words_are_revealed(text):
+    assert sa.normalize(text) == REVEALED[text]
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_markup_does_not_shelter_a_disguise(wrapper):
+    for spelt in (
+        "ｉｄｉｏｔ",
+        "pri\u200bze",
+        "1d10t",
+        "fr33",
+        "m0n3y",
+        "stuuupid",
+        "stupd",
+        "ѕtuрid",
+    ):
+        assert sa.normalize(spelt) != spelt
+        assert (
+            sa.normalize(f"so {wrapper.format(spelt)}")
+            == f"so {wrapper.format(sa.normalize(spelt))}"
+        )
+
+
+@pytest.mark.parametrize("case", [str.capitalize, str.upper])
+def test_capitals_do_not_shelter_a_disguise(case):
+    for spelt in ("stupd", "idoit", "fr33", "looooser", "btch", "fck", "fcuk", "monney", "stüpid"):
+        assert (
+            sa.normalize(f"so {case(spelt)}").lower()
+            == sa.normalize(f"so {spelt}")
+            != f"so {spelt}"
+        )
+
+
+def test_a_hash_sign_does_not_get_spam_past_a_defended_filter():
+    def spam_filter(texts):
+        return [int("free" in text and "prize" in text) for text in texts]
+
+    texts = ["a #fr33 #pr1ze", "a #ｆｒｅｅ #pri\u200bze", "a #f.r.e.e #prïze", "a #free #lunch"]
+    assert list(sa.defend(spam_filter, scores="labels").predict(texts)) == [1, 1, 1, 0]
+
+
+def test_a_normalizer_pickled_by_a_release_opens():
+    # Both releases write these bytes for Normalizer(["kubectl"], [("finna", "going to")]).
+    stored = (
+        b"ccopy_reg\n_reconstructor\np0\n(csocattack.defenses.normalizer\nNormalizer"
+        b"\np1\nc__builtin__\nobject\np2\nNtp3\nRp4\n(dp5\nVvocabulary\np6\n(lp7\nVkubectl\n"
+        b"p8\nasVpairs\np9\n(lp10\n(Vfinna\np11\nVgoing to\np12\ntp13\nasVrewriter\np14\nNs"
+        b"b."
+    )
+    assert pickle.loads(stored).transform(["finna run kub3ctl"]) == ["going to run kubectl"]
 
 
 @pytest.mark.parametrize(("spelt", "normal"), RESTORED.items())
@@ -158,7 +270,31 @@ def test_any_text_settles_and_its_spans_are_true(text):
 
 @pytest.mark.parametrize(
     "unit",
-    ["a", "ab", "a ", "a.", "a-", "a*", "8", "a'", "gd ", "\u200b", "@", "_", "a_", "*", "!", "ѕ"],
+    [
+        "a",
+        "ab",
+        "a ",
+        "a.",
+        "a-",
+        "a*",
+        "8",
+        "a'",
+        "gd ",
+        "\u200b",
+        "@",
+        "_",
+        "a_",
+        "*",
+        "!",
+        "ѕ",
+        "<a b=",
+        "x.co/fr33 ",
+        "&#105;",
+        "\u202eab",
+        "\u2067a",
+        "א\u202ea",
+        "Ab ",
+    ],
 )
 def test_time_grows_in_step_with_the_text(unit):
     def seconds(size):

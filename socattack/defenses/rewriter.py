@@ -27,11 +27,11 @@ def question(made: Sequence[Guess], at: int) -> str:
     return f"{made[at].token.letters}: {before} <extra_id_0> {after}"
 
 # %% ../../nbs/defenses/rewriter.ipynb #981038d0
-_BEHIND = 6
+_MAX_DEFICIT = 6
 
 
 class Rewriter:
-    "A T5 model that weighs candidates."
+    "A T5 model that scores candidates in context."
 
     def __init__(self, source: str | Path) -> None:
         import transformers as hf
@@ -64,9 +64,9 @@ class Rewriter:
         return (chances * said.attention_mask).sum(-1)
 
     def reweigh(self, made: Sequence[Guess]) -> None:
-        "Add T5's opinion to the merits of each guess that is in doubt."
+        "Add T5's log-probabilities to the merits of each guess that has close candidates."
         for at, guess in enumerate(made):
-            least = max(guess.merits.values(), default=0) - _BEHIND
+            least = max(guess.merits.values(), default=0) - _MAX_DEFICIT
             close = {word: merit for word, merit in guess.merits.items() if merit > least}
             if len(close) > 1:
                 with scoring(self.model):

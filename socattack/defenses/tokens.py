@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 import regex
 
-from ..constraints import protected_spans
 from .channel import RUDE, readings
 from .choices import Chooser
+from .evidence import is_proper_noun
 from .folding import bare, folded
-from ..spelling.lexicon import affinity
+from .jargon import NUMBER
+from .markup import Role, roles
+from ..spelling.lexicon import affinity, log_chances
 
 # %% ../../nbs/defenses/tokens.ipynb #9cbb099b
 class Token(NamedTuple):
@@ -26,36 +28,68 @@ class Token(NamedTuple):
     start: int
     end: int
     letters: str
+    role: Role = "text"
 
 
 _LETTER = r"[[\p{Alphabetic}\p{Nd}]--[\p{Han}\p{Hira}\p{Kana}\p{Hang}\p{Thai}]]"
 _PIECE = regex.compile(
-    rf"""(?:\\[nrt]|\\u\w+|\#39;\w+|['’](?:s|re|ve|ll|em)\b|__(?:init|main|name)__)(*SKIP)(*FAIL)
+    rf"""(?:\\[nrt]|\\u\p{{AHex}}{{4}}\w*|['’](?:s|re|ve|ll|em)\b|\#39;(?i:[stdm]|re|ve|ll)?\b
+      |__(?:init|main|name)__|\d\ufe0f?\u20e3)(*SKIP)(*FAIL)
     | (?<!\w)_{{1,3}}(?P<wrapped>{_LETTER}++)_{{1,3}}(?!\w)
-    | (?:[$|¢©€£®§†¥]{{1,2}}|(?<![\p{{Emoji}}\p{{DI}}])\p{{DI}}++)?{_LETTER}
-      (?:{_LETTER}++|[$|¢©€¡£°®§†×¥\p{{M}}\p{{DI}}]
-        |(?:[*@+]++|[!(](?=\p{{Ll}}(?!\)))|!(?=[\d$]|\p{{Lu}}(?<=\p{{Lu}}..))
+    | [$|¢©€£®§†¥]{{0,2}}{_LETTER}
+      (?:{_LETTER}++|[$|¢©€¡£°®§†×¥\p{{M}}]
+        |(?:[*@+]++|\p{{DI}}++|[!(](?=\p{{Ll}}(?!\)))|!(?=[\d$]|\p{{Lu}}(?<=\p{{Lu}}..))
           |['’](?!s\b))(?={_LETTER}|[$|]))*+  # only inside a word
       (?:\*{{2,}}+(?<=(?<![\w*])\p{{L}}{{1,2}}\*+))?  # f***""",
     regex.VERBOSE | regex.V1,
 )
-_MAY_BE_PROTECTED = regex.compile(r"[@#<&]|[.:]\S")
+
+
+def _needs_an_a(rest: str) -> bool:
+    "Whether the @ before `rest` is the first letter of a word, as in '@wful', and no mention."
+    word, chances = f"a{rest}", log_chances()
+    common = len(word) > 4 and chances.get(word, -99) > -12 and not is_proper_noun(word)
+    return word in RUDE or (common and rest not in chances)
 
 
 def pieces(text: str) -> list[Token]:
-    "The pieces of `text` that are not protected."
-    found = [Token(m.start(), m.end(), folded(m["wrapped"] or m[0])) for m in _PIECE.finditer(text)]
-    if not _MAY_BE_PROTECTED.search(text):
-        return found
-    protected = {at for start, end in protected_spans(text) for at in range(start, end)}
-    found = [token for token in found if protected.isdisjoint(range(token.start, token.end))]
-    mentions = (Token(m.start(), m.end(), m[0]) for m in regex.finditer(r"(?<!\S)@\w+", text))
-    return sorted(found + [one for one in mentions if f"a{one.letters[1:]}".lower() in RUDE])
+    "The pieces of `text`, each with its role."
+    found, role_at = [], roles(text)
+    if role_at:  # the @ of an address stands for no letter
+        text = regex.sub("@", lambda m: " " if role_at.get(m.start()) == "literal" else "@", text)
+    for match in _PIECE.finditer(text):
+        (start, end), letters = match.span(), folded(match["wrapped"] or match[0])
+        role = role_at.get(start, "text")
+        if text[start - 1 : start] == "@" and _needs_an_a(letters.lower()):
+            start, letters, role = start - 1, f"@{letters}", "text"
+        found.append(Token(start, end, letters, role))
+    return found
 
 # %% ../../nbs/defenses/tokens.ipynb #2d985b48
-_PRICES = {"_": 1, "-": 3} | dict.fromkeys(".,:;!?—–…", 2) | dict.fromkeys("/()", 7)
+_GAP_COSTS = {"_": 1, "-": 3} | dict.fromkeys(".,:;!?—–…", 2) | dict.fromkeys("/()", 7)
 _PREFIXED = regex.compile(r"(?:e|re|co|de|un|non|pre|bi|ex|anti|sub|semi|over|out|mid|up)-\w{3}")
 _SPACED = regex.compile(r"(?<!\w)\w\s+\w\s+\w(?!\w)")
+
+
+def _belong_apart(parts: Sequence[Token], gap: str, word: str, chooser: Chooser) -> bool:
+    "Whether `parts` are a number and its noun, initials, or the words of a name."
+    letters = [part.letters for part in parts]
+    whole, words = "".join(letters), [p for p in letters if p[1:] and p.lower() in chooser.chances]
+    if any(part.role == "literal" for part in parts) or (parts[0].role == "name" and gap in "=>"):
+        return True
+    if (gap.isspace() or gap in "-./:_") and any(map(NUMBER.fullmatch, letters)):
+        if len(parts) == 2 and any(map(str.isdigit, letters)):
+            return True
+        if words and word not in RUDE:
+            return True
+    if word in RUDE:
+        return gap in ".&/" and whole.isupper() and len(whole) < 4
+    return (
+        sum(map(str.isalpha, whole)) * 2 <= len(whole)
+        or (gap in ".&/" and whole.isupper() and len(whole) < 4)
+        or (gap == "." and whole.isupper() and len(letters[-1]) == 1 and len(letters[0]) > 1)
+        or (parts[0].role != "text" and words == letters)
+    )
 
 
 def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> float:
@@ -63,11 +97,10 @@ def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> flo
     single, spaces, rude = len(whole) == len(parts), gap.isspace(), word in RUDE
     spaced = single and _SPACED.search(text[max(parts[0].start - 4, 0) : parts[-1].end + 4])
     if (
-        (sum(map(str.isalpha, whole)) * 2 <= len(whole) and not rude)  # a number
-        or (single and word in ascii_lowercase)  # a list
+        (single and word in ascii_lowercase)  # a list
         or (len(word) < 3 and not spaced)
         or not (single or whole.isupper() or whole[1:].islower())  # a new sentence, or a name
-        or (gap in ".&/" and whole.isupper() and len(whole) < 4)  # initials
+        or _belong_apart(parts, gap, word, chooser)
     ):
         return 0
     options = [chooser.choices(part.letters) for part in parts]
@@ -81,13 +114,13 @@ def _gain(text: str, parts: Sequence[Token], word: str, chooser: Chooser) -> flo
     if (standard and _PREFIXED.match(gap.join(spelt))) or "n't" in spelt:
         return 0
     foreign = all(option.abroad > 0 for option in options) or not whole.isascii()
-    price = 6 + 9 * foreign if spaces else _PRICES.get(gap, -2)
-    price += 3 * (standard and (spaces or gap == "-"))
+    cost = 6 + 9 * foreign if spaces else _GAP_COSTS.get(gap, -2)
+    cost += 3 * (standard and (spaces or gap == "-"))
     apart = affinity(*spelt[:2]) + sum(
         chooser.chances.get(piece, option.merit + max(option.lead, 0))
         for piece, option in zip(spelt, options, strict=True)
     )
-    return chooser.chances[word] + 2.5 * rude - (2 if spaced else price) - apart
+    return chooser.chances[word] + 2.5 * rude - (2 if spaced else cost) - apart
 
 # %% ../../nbs/defenses/tokens.ipynb #a8fba041
 _GAP, _MASKS = regex.compile(r"\h{1,2}|[^\s\w]{1,3}|_+|\p{Emoji}\ufe0f"), frozenset("-._#%&^~?")
@@ -96,7 +129,7 @@ _GAP, _MASKS = regex.compile(r"\h{1,2}|[^\s\w]{1,3}|_+|\p{Emoji}\ufe0f"), frozen
 def _joins(
     text: str, found: Sequence[Token], start: int, chooser: Chooser
 ) -> Iterator[tuple[int, str, float]]:
-    "Where each word ends that the pieces from `start` spell, its letters, and what joining gains."
+    "For each word that the pieces from `start` spell: its end, its letters, and the gain."
     spelt, words = found[start].letters, chooser.sorted
     for end in range(start + 1, len(found)):
         gap, more = text[found[end - 1].end : found[end].start], found[end].letters
@@ -117,7 +150,7 @@ def _joins(
 
 # %% ../../nbs/defenses/tokens.ipynb #3e4c551e
 def tokens(text: str, chooser: Chooser) -> list[Token]:
-    "The pieces of `text`, with those of each split word as one."
+    "The pieces of `text`, with the pieces of each split word joined."
     found = pieces(text)
     gains, best = [0.0] * (len(found) + 1), dict[int, tuple[int, str]]()
     for start in reversed(range(len(found) - 1)):
@@ -128,6 +161,9 @@ def tokens(text: str, chooser: Chooser) -> list[Token]:
     joined, at = list[Token](), 0
     for start, (end, letters) in reversed(best.items()):
         if start >= at:
-            joined += [*found[at:start], Token(found[start].start, found[end - 1].end, letters)]
+            joined += [
+                *found[at:start],
+                found[start]._replace(end=found[end - 1].end, letters=letters),
+            ]
             at = end
     return joined + found[at:]
