@@ -96,7 +96,7 @@ def test_shortcuts_change_no_logit_and_leave_the_model_as_it_was(tiny_bert, oned
     with torch.no_grad():
         inputs = [tokenizer(text, truncation=True, return_tensors="pt") for text in TEXTS]
         whole = torch.cat([model(**each.to(model.device)).logits for each in inputs]).cpu()
-    assert victim.shortcuts[0] == "padded"
+    assert victim.shortcuts[0] is True
     last = model.bert.encoder.layer[-1].output
     with last.register_forward_hook(lambda _, __, output: widths.append(output.shape[1])):
         assert np.allclose(victim(TEXTS), whole, atol=1e-4) and set(widths) == {1}

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['UNLIMITED', 'PROMPT_IT', 'batches_by_length', 'distinct_batches', 'without_adapter', 'positions_of', 'window_of',
-           'score_kind', 'visible_part', 'TransformerVictim']
+           'score_kind', 'visible_part', 'Logits', 'TransformerVictim']
 
 # %% ../../nbs/victims/huggingface.ipynb #0a012511
 import copy
@@ -25,12 +25,7 @@ from ..fingerprint import fingerprint
 from ..text import word_spans
 from .base import Pair, Victim
 from .devices import quickest_products, scoring, weights_digest
-from socattack.victims.shortcuts import (
-    Batching,
-    first_token_layers,
-    first_token_only,
-    safe_batching,
-)
+from .shortcuts import can_batch, first_token_layers, first_token_only
 from .tokens import TRIALS, Encoder, Tokens
 
 # %% ../../nbs/victims/huggingface.ipynb #e721ec1e
@@ -123,46 +118,12 @@ def visible_part(given: str | Pair, encode: Encoder) -> range:
     cut = bisect_left(spans, True, key=lambda span: full(text[: span[0]]))
     return range(spans[cut][0] if cut < len(spans) else len(text))
 
-# %% ../../nbs/victims/huggingface.ipynb #a7969cbe
-PROMPT_IT = " A language model needs --prompt and --classes."
+# %% ../../nbs/victims/huggingface.ipynb #7f5f785f
+class Logits:
+    "Runs a model on tokenized texts, with every shortcut that changes no answer."
 
-
-class TransformerVictim(Victim):
-    "A `transformers` sequence classifier and its tokenizer."
-
-    batch_size = 4096  # it cuts its own batches, and does better the more texts it sees
-    takes_pairs = True
-    lasting = True  # false for one in training, whose fast copy is not worth a place in the cache
-
-    def __init__(
-        self,
-        model: Any,
-        tokenizer: Any,
-        window: int | None = None,
-        keywords: Mapping[str, Any] | None = None,  # for the tokenizer
-    ) -> None:
-        self.model, self.tokenizer, config = model, tokenizer, model.config
-        kind = type(bare := without_adapter(model)).__name__
-        if type(bare).__module__.startswith("transformers.") and "SequenceClass" not in kind:
-            raise ModelError(
-                f"{kind} is not a sequence classifier.{PROMPT_IT * bare.can_generate()}"
-            )
-        self.name = config.name_or_path or kind
-        self.classes = [str(config.id2label[at]) for at in range(config.num_labels)]
-        self.scores = score_kind(config)
-        self.unknown = tokenizer.unk_token or self.unknown
-        self.window = window or window_of(model, tokenizer.model_max_length)
-        self.keywords = dict(keywords or {})
-        self.encode = Encoder(tokenizer, self.window, self.keywords)
-        self.device = str(model.device)
-        self.weights = sum(weight.numel() for weight in model.parameters())
-
-    def token_ids(self, texts: list[str]) -> list[tuple[int, ...]]:
-        "What the model reads of each text."
-        return [tuple(tokens[0].tolist()) for tokens in self.encode(texts)]
-
-    def merged(self, texts: list[Any]) -> list[Any]:
-        return self.encode.merged(texts)
+    def __init__(self, model: Any, encode: Encoder) -> None:
+        self.model, self.encode = model, encode
 
     def forward(self, batch: list[Tokens]) -> torch.Tensor:
         "The logits of one batch, which is padded on the right."
@@ -177,35 +138,66 @@ class TransformerVictim(Victim):
         return logits
 
     @cached_property
-    def shortcuts(self) -> tuple[Batching, list[torch.nn.Module]]:
-        "How texts may share a batch, and which layers need the first token only."
+    def shortcuts(self) -> tuple[bool, list[torch.nn.Module]]:
+        "Whether texts may share a batch, and which layers need the first token only."
         short, long = self.encode(TRIALS)
         with scoring(self.model):
-            if (batching := safe_batching(self.forward, short, long)) == "alone":
-                return batching, []
-            return batching, first_token_layers(self.model, self.forward, long)
+            batched = can_batch(self.forward, short, long)
+            return batched, first_token_layers(self.model, self.forward, long) if batched else []
 
-    def __call__(self, texts: list[Any]) -> NDArray[np.float32]:
-        batching, last = self.shortcuts
-        with suppress(Exception):  # a model may need all tokens at some lengths only
-            if last:
-                return self._logits(texts, batching, last)
-        logits = self._logits(texts, batching, [])
-        self.shortcuts = batching, []
-        return logits
-
-    def _logits(
-        self, texts: list[Any], batching: Batching, last: list[torch.nn.Module]
-    ) -> NDArray[np.float32]:
-        tokens, waste = (1024, 16) if self.device == "cpu" else (32_768, 4096)
-        tokens, waste = tokens * (batching != "alone"), waste * (batching == "padded")
-        with scoring(self.model), first_token_only(last), quickest_products(self.device):
-            batches, places = distinct_batches(self.encode(texts), tokens, waste)
+    def _run(self, texts: list[Any], batched: bool, last: list[Any]) -> NDArray[np.float32]:
+        device = str(self.model.device)
+        tokens, waste = (1024, 16) if device == "cpu" else (32_768, 4096)
+        with scoring(self.model), first_token_only(last), quickest_products(device):
+            batches, places = distinct_batches(self.encode(texts), tokens * batched, waste)
             logits = torch.cat([self.forward(batch) for batch in batches])
         return logits.float().cpu().numpy()[places]
 
+    def __call__(self, texts: list[Any]) -> NDArray[np.float32]:
+        batched, last = self.shortcuts
+        with suppress(Exception):  # a model may need all tokens at some lengths only
+            if last:
+                return self._run(texts, batched, last)
+        logits = self._run(texts, batched, [])
+        self.shortcuts = batched, []
+        return logits
+
+# %% ../../nbs/victims/huggingface.ipynb #a7969cbe
+PROMPT_IT = " A language model needs --prompt and --classes."
+
+
+class TransformerVictim(Logits, Victim):
+    "A `transformers` sequence classifier and its tokenizer."
+
+    batch_size = 4096  # it cuts its own batches, and does better the more texts it sees
+    takes_pairs = True
+    lasting = True  # false for a model in training, whose fast copy is not worth caching
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        window: int | None = None,
+        keywords: Mapping[str, Any] | None = None,  # for the tokenizer
+    ) -> None:
+        kind = type(bare := without_adapter(model)).__name__
+        if type(bare).__module__.startswith("transformers.") and "SequenceClass" not in kind:
+            advice = PROMPT_IT * bare.can_generate()
+            raise ModelError(f"{kind} is not a sequence classifier.{advice}")
+        self.tokenizer, self.keywords, config = tokenizer, dict(keywords or {}), model.config
+        self.window = window or window_of(model, tokenizer.model_max_length)
+        super().__init__(model, Encoder(tokenizer, self.window, self.keywords))
+        self.name, self.device = config.name_or_path or kind, str(model.device)
+        self.classes = [str(config.id2label[at]) for at in range(config.num_labels)]
+        self.scores = score_kind(config)
+        self.unknown = tokenizer.unk_token or self.unknown
+        self.weights = sum(weight.numel() for weight in model.parameters())
+
+    def merged(self, texts: list[Any]) -> list[Any]:
+        return self.encode.merged(texts)
+
     def halved(self) -> Self:
-        "A copy in 16-bit floats, for a GPU. It keeps our shortcuts, as its trials would be rough."
+        "A copy in 16-bit floats, for a GPU. It keeps the shortcuts that the exact model passed."
         twin = copy.copy(self)
         twin.model, twin.shortcuts = copy.deepcopy((self.model, self.shortcuts))
         twin.model.half()

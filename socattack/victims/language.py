@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from torch import Tensor
 from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
 from .base import Rejected, Unreadable
-from .chat import Chat, Ids, answers_of, shared_start
+from .chat import Chat, Ids, answers_of
 from .devices import quickest_products, scoring, weights_digest
 from .huggingface import batches_by_length, positions_of, without_adapter
 from .prompts import Prompt, PromptedVictim
@@ -99,7 +100,7 @@ def _checked_start(model: Any, chat: Chat, answers: Answers, window: int) -> Sha
     trials = [chat(chat.prompt.about(text)) for text in (*TRIALS, "", " 1", "\n.")]
     if chat.seq2seq or max(map(len, trials)) > min(window, reach_of(model)):
         return None
-    shared = SharedStart(model, shared_start(trials)[:-1])  # the last token may merge with a text
+    shared = SharedStart(model, tuple(commonprefix(trials))[:-1])  # the last may merge with a text
     own = torch.cat([whole_prompt(model, trial, answers) for trial in trials[:2]])
     same = agrees(lambda: next(in_trees(shared, trials[:2], answers, 10**6)), own)
     return shared if same else None

@@ -77,15 +77,7 @@ def _pretrained(spec: "ModelSpec", language: bool) -> tuple[Any, Any]:
     from socattack.victims.peft import load_trained
 
     source = str(path) if path.is_dir() else PAPER_VICTIMS.get(name.lower(), name)
-    try:
-        return load_trained(source, spec.allow_pickle, spec.trust_remote_code, language)
-    except ModelError as error:
-        if language or path.is_dir() or "/" in name or not isinstance(error.__cause__, OSError):
-            raise
-        raise ModelError(
-            f"{error} The short names are: {', '.join(PAPER_VICTIMS)}. "
-            "socattack train makes a model of your own."
-        ) from error
+    return load_trained(source, spec.allow_pickle, spec.trust_remote_code, language)
 
 
 def _unpickle(path: Path, allowed: bool) -> Any:
@@ -111,9 +103,9 @@ def _from_name(spec: "ModelSpec") -> Any:
         return _unpickle(pickled, spec.allow_pickle)
     if not finished and any((path / x).exists() for x in ("checkpoint.safetensors", HARDENING)):
         raise ModelError(f"The training in {path} is not finished. Run the same command again.")
-    from socattack.victims.words import WORD_MODEL, WordVictim
+    from socattack.victims.words import WORD_MODEL, load_word_model
 
-    return WordVictim.load(path) if (path / WORD_MODEL).exists() else _pretrained(spec, False)
+    return load_word_model(path) if (path / WORD_MODEL).exists() else _pretrained(spec, False)
 
 # %% ../../nbs/victims/load.ipynb #f8d5d214
 def _with_prompt(spec: "ModelSpec") -> Victim:

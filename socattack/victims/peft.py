@@ -78,7 +78,7 @@ def load_adapter(name: str, allow_pickle: bool, trust_remote_code: bool, languag
     with suppress(AttributeError, NotImplementedError):  # a learnt prompt cannot be merged
         model = model.merge_and_unload()
     missing = [key for key in missing if f"base_model.model.{key}" not in weights]
-    return Loaded(model.eval(), tokenizer, missing)
+    return model.eval(), tokenizer, missing
 
 # %% ../../nbs/victims/peft.ipynb #ae75cec3
 def load_trained(

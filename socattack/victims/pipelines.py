@@ -17,7 +17,7 @@ from .huggingface import PROMPT_IT, TransformerVictim, score_kind, window_of
 from .prompts import class_names
 from .shortcuts import agrees
 from .tokens import TRIALS
-from .zeroshot import HYPOTHESIS, ZeroShotVictim, zero_shot_if_meant
+from .zeroshot import HYPOTHESIS, ZeroShotVictim
 
 # %% ../../nbs/victims/pipelines.ipynb #ac95677d
 _LENGTH = ("truncation", "max_length", "padding", "pad_to_multiple_of")
@@ -34,10 +34,14 @@ def _window(pipeline: Any, keywords: Mapping[str, Any]) -> int:
 
 
 def from_parts(model: Any, tokenizer: Any, classes: Any, wrapped: bool) -> Victim:
-    "A victim for a model and its tokenizer, which may have been `wrapped` by TextAttack."
-    unstated = wrapped and tokenizer.model_max_length == int(1e30)  # the wrapper then reads 512
-    window = window_of(model, 512) if unstated else None
-    return zero_shot_if_meant(TransformerVictim(model, tokenizer, window), classes)
+    "A victim for a model and tokenizer. An entailment model given other `classes` is zero-shot."
+    unstated = wrapped and tokenizer.model_max_length == int(1e30)  # TextAttack then reads 512
+    victim = TransformerVictim(model, tokenizer, window_of(model, 512) if unstated else None)
+    own = [name.casefold() for name in victim.classes]
+    entailment = [at for at, name in enumerate(own) if name.startswith("entail")]
+    names = class_names(classes) if entailment else []
+    others = names and set(own) & set(map(str.casefold, names)) <= {"neutral"}
+    return ZeroShotVictim(victim, names, entailment[0]) if others else victim
 
 # %% ../../nbs/victims/pipelines.ipynb #ffac6755
 def _zero_shot(pipeline: Any, classes: list[str]) -> Victim:
@@ -45,10 +49,10 @@ def _zero_shot(pipeline: Any, classes: list[str]) -> Victim:
     own = list(map(str, given.get("candidate_labels") or classes))
     if not own:
         raise InputError("A zero-shot pipeline needs its candidate classes. Pass --classes.")
-    judge = TransformerVictim(pipeline.model, pipeline.tokenizer)
+    nli = TransformerVictim(pipeline.model, pipeline.tokenizer)
     template = given.get("hypothesis_template", HYPOTHESIS)
     separate = bool(pipeline._postprocess_params.get("multi_label"))
-    return ZeroShotVictim(judge, own, pipeline.entailment_id, template, separate)
+    return ZeroShotVictim(nli, own, pipeline.entailment_id, template, separate)
 
 
 def from_pipeline(pipeline: Any, classes: Any = None) -> Victim:

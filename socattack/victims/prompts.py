@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
+from ..decoding import decode
 from ..errors import InputError
 from .base import Pair, Usage, Victim
 
@@ -59,10 +58,7 @@ def _from_file(name: str | Path) -> Any:
         ) from error
     if len(content) > _LARGEST:
         raise InputError(f"{path} is too large for a prompt, which may have {_LARGEST:,} bytes.")
-    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if found is None or "\0" in str(found):
-        raise InputError(f"The prompt {path} is not a text file. Save it as UTF-8.")
-    text = re.sub(r"\r\n?", "\n", str(found).removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", decode(content, f"The prompt {path}"))
     try:
         return json.loads(text) if path.suffix.lower() == ".json" else text
     except ValueError as error:

@@ -16,17 +16,17 @@ from ..fingerprint import fingerprint
 from .base import Decided, Victim
 
 # %% ../../nbs/victims/sklearn.ipynb #79d26679
-def _opened(model: Any) -> tuple[list[Any], Any]:
+def _take_apart(model: Any) -> tuple[list[Any], Any]:
     "The steps that turn texts into features, and the classifier that takes those."
     module = type(model).__module__
     if module.startswith("sklearn.model_selection.") and hasattr(model, "best_estimator_"):
-        return _opened(model.best_estimator_)
+        return _take_apart(model.best_estimator_)
     if module.startswith("sklearn.frozen."):
-        return _opened(model.estimator)
+        return _take_apart(model.estimator)
     if module != "sklearn.pipeline":
         return [], model
     *first, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-    inner, classifier = _opened(last)
+    inner, classifier = _take_apart(last)
     return [*first, *inner], classifier
 
 # %% ../../nbs/victims/sklearn.ipynb #79661b52
@@ -62,7 +62,7 @@ class SklearnVictim(Victim):
         if not hasattr(pipeline, "classes_"):
             raise ModelError("The scikit-learn model is not a fitted classifier. Call fit first.")
         self.pipeline, self.name = pipeline, f"scikit-learn {type(pipeline).__name__}"
-        self.steps, self.classifier = _opened(pipeline)
+        self.steps, self.classifier = _take_apart(pipeline)
         self.method, self.scores = _scorer(self.classifier)
         self.classes = [str(name) for name in pipeline.classes_]
         try:

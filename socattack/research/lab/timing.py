@@ -81,7 +81,7 @@ def transformer(name: str) -> TransformerVictim:
 
 def plain_labels(victim: TransformerVictim, texts: Sequence[str]) -> list[int]:
     "The class of each text, by plain torch."
-    ids, found = victim.token_ids(list(texts)) if texts else [], [0] * len(texts)
+    ids, found = [tokens[0].tolist() for tokens in victim.encode(texts)], [0] * len(texts)
     order = sorted(range(len(ids)), key=lambda at: len(ids[at]))
     for _, group in groupby(order, key=lambda at: len(ids[at])):
         for batch in torch.tensor(list(group)).split(32):
