@@ -39,7 +39,7 @@ def mentions(reply: str, classes: Sequence[str]) -> list[tuple[str, int, int]]:
 
     names = sorted(classes, key=len, reverse=True)
     found = regex.finditer(f"{_BEFORE}(?:{'|'.join(map(pattern, names))}){_AFTER}", reply)
-    return [(names[(match.lastindex or 1) - 1], *match.span()) for match in found]
+    return [(names[(match.lastindex or 1) - 1], match.start(), match.end()) for match in found]
 
 # %% ../../nbs/victims/replies.ipynb #8007343a
 _REFUSAL = regex.compile(
