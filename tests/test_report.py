@@ -154,6 +154,11 @@ def test_the_report_says_when_links_and_hashtags_were_left_alone(options):
     assert "hashtags, mentions, links, e-mail addresses, numbers; other wording" in repr(run)
 
 
+def test_the_report_says_that_the_default_attack_disguises_links_and_hashtags():
+    tried, not_tried = repr(sa.audit(fragile, ["Reply STOP"])).split("Not tried:")
+    assert "could disguise hashtags, mentions, links" in tried and "hashtags" not in not_tried
+
+
 def test_the_list_follows_the_filters_after_back(browser):
     page = opened(browser, sa.audit(sentiment, many_rows(16), out="a"))
     page.select_option("[name=status]", "skipped")

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .estimates import Estimate
-from .export import as_text
+from .export import as_text, text_file
 from .highlight import printable, render
-from ..storage import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,8 +65,8 @@ def _latex(entry: Entry, brief: bool = False) -> str:
 
 def _written(text: str, path: Target, encoding: str = "utf-8") -> str:
     if path is not None:
-        with replacing(Path(path).expanduser()) as draft:
-            draft.write_text(text, encoding, errors="backslashreplace", newline="")
+        with text_file(Path(path).expanduser(), encoding) as file:
+            file.write(text)
     return text
 
 # %% ../../nbs/report/table.ipynb #6eac47c6

@@ -117,35 +117,24 @@ def _listed(answers: Mapping[str, int]) -> str:
 # %% ../../nbs/report/wording.ipynb #2f0f1d87
 def alarms(summary: Summary) -> list[str]:
     "Signs that the run did not measure what its user meant it to."
+    below_chance = summary["below_chance"] is not None and not summary["swapped_labels"]
+    everyday = (summary["levels"] or {}).get("highest") == "everyday"
+    applies = {
+        f"Clean accuracy is {percent(summary['clean_accuracy'])}, which is below chance. If the labels "
+        f"are matched to the wrong classes, pass {summary['label_map'] or '--label-map'}": below_chance,
+        "--level everyday keeps to the spellings that our defenses know best, so the figures "
+        "flatter this model. Audit it without --level too.": everyday and summary["other_attacks"],
+        "The model gave different answers to the same text. A success may then be luck, and so "
+        "may a row that held. If it samples its answers, switch that off.": summary["unsteady_model"],
+        f"On {counted(summary['unreadable'])} the model gave an answer that is none of its classes: "
+        f"{_listed(summary['unreadable_answers'])}. That is never a success, and no evidence "
+        "for a gate. Where the attack caused it, the rates count the row as having held. If such "
+        "an answer is a class, list all the classes with --classes.": summary["unreadable"],
+        f"Some successes are answers that no clean row gave: {_listed(summary['new_answers'])}. "
+        "If they are not classes, list those that are with --classes.": summary["new_answers"],
+    }  # fmt: skip
     found = [*filter(None, [swap_warning(summary), _cap_warning(summary)]), *summary["warnings"]]
-    if summary["below_chance"] is not None and not summary["swapped_labels"]:
-        found.append(
-            f"Clean accuracy is {percent(summary['clean_accuracy'])}, which is below chance. If the "
-            f"labels are matched to the wrong classes, pass {summary['label_map'] or '--label-map'}"
-        )
-    if summary.get("other_attacks") and (summary.get("levels") or {}).get("highest") == "everyday":
-        found.append(
-            "--level everyday keeps to the spellings that our defenses know best, so the figures "
-            "flatter this model. Audit it without --level too."
-        )
-    if summary["unsteady_model"]:
-        found.append(
-            "The model gave different answers to the same text. A success may then be luck, and so "
-            "may a row that held. If it samples its answers, switch that off."
-        )
-    if summary["unreadable"]:
-        found.append(
-            f"On {counted(summary['unreadable'])} the model gave an answer that is none of its classes: "
-            f"{_listed(summary['unreadable_answers'])}. That is never a success, and no evidence "
-            "for a gate. Where the attack caused it, the rates count the row as having held. If such "
-            "an answer is a class, list all the classes with --classes."
-        )
-    if summary["new_answers"]:
-        found.append(
-            f"Some successes are answers that no clean row gave: {_listed(summary['new_answers'])}. "
-            "If they are not classes, list those that are with --classes."
-        )
-    return found
+    return found + [alarm for alarm, condition in applies.items() if condition]
 
 # %% ../../nbs/report/wording.ipynb #3c0acbe7
 def cautions(summary: Summary) -> list[str]:
