@@ -152,7 +152,7 @@ def test_any_positive_class_counts_as_caught():
 
     rows = [("free cash 1", "scam"), ("free cash 2", "spam"), ("free cash", "scam"), ("hi", "ham")]
     for positive in ("scam,spam", ["spam", "scam"]):
-        run = sa.audit(model, rows, positive=positive)
+        run = sa.audit(model, rows, positive=positive, protect=r"\d")
         assert [r.status for r in run][:3] == ["failure", "failure", "success"]
         assert run.summary()["positive"]["recall"]["attack"] == 2 / 3
 
