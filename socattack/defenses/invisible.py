@@ -33,7 +33,7 @@ def displayed(paragraph: str) -> str:
         pinned = _RTL.sub(
             "\u200e\u202d\\g<0>\u202c\u200e", regex.sub("[\u200f\u061c]", "", paragraph)
         )
-    shown: str = _CONTROL.sub("", str(get_display(pinned, base_dir="L")))
+    shown: str = _CONTROL.sub("", get_display(pinned, base_dir="L"))
     before, after = _LTR_WORD.findall(_CONTROL.sub("", paragraph)), _LTR_WORD.findall(shown)
     unchanged = sorted(before) == sorted(after) if has_rtl else before == after
     return paragraph if unchanged else shown
@@ -41,7 +41,7 @@ def displayed(paragraph: str) -> str:
 # %% ../../nbs/defenses/invisible.ipynb #6f0c5634
 def _as_tags(pattern: str) -> str:
     "`pattern` with its letters written as tag characters."
-    return regex.sub("[a-z]", lambda letter: chr(0xE0000 + ord(letter[0])), pattern)
+    return "".join(chr(0xE0000 + ord(c)) if c.isalpha() else c for c in pattern)
 
 
 _REGION = _as_tags("gb(?:eng|sct|wls|nir)|(?:us|ca|de|es)[a-z]{2}")
