@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -85,5 +86,6 @@ def test_only_the_main_revision_is_loaded_and_no_conversion_is_asked_for(tiny_be
     assert found["allowed"] is found["safe"] is True and found["hosts"] == []
     assert "--allow-pickle" in found["refused"] and "--allow-pickle" in found["base"]
     assert "PEFT adapter" in found["to train"]
-    named = ("/resolve/main/", f"/resolve/{COMMIT}/", "/tree/")
-    assert [path for path in hub.paths if not any(part in path for part in named)] == []
+    asked = "\n".join(hub.paths)
+    assert set(re.findall(r"/(?:resolve|revision)/(\w+)", asked)) <= {"main", COMMIT}
+    assert not re.search(r"/discussions|/commits|refs(/|%2F)pr", asked)
