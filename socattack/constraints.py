@@ -17,7 +17,6 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from .errors import InputError, check_count
-from .spelling.readable import is_readable
 from .text import Edit, Word, apply_edits, tagged_words
 
 # %% ../nbs/constraints.ipynb #619f93b9
@@ -129,9 +128,12 @@ class Constraints:
 
     def admit(self, edit: Edit) -> bool:
         "Whether one edit is allowed by itself. A kind such as leet+mask is two changes."
-        return edit.kind.count("+") < self.max_changes and (
-            not self.readable or is_readable(edit.original, edit.replacement)
-        )
+        few_enough = edit.kind.count("+") < self.max_changes
+        if not (few_enough and self.readable):
+            return few_enough
+        from socattack.spelling.readable import is_readable  # the default attack does without it
+
+        return is_readable(edit.original, edit.replacement)
 
     def fit(self, text: str, edits: Sequence[Edit]) -> bool:
         "Whether `edits` are few enough and small enough, with no two on one word."

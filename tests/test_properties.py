@@ -1,12 +1,16 @@
 """What must hold for any text at all."""
 
+from contextlib import suppress
+
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 from toys import WEIGHTS, chaotic
 
 import socattack as sa
+from socattack.attacks.catalog import find_attack
 from socattack.constraints import STOP_WORDS
+from socattack.search.core import PROBE, Case, Score
 from socattack.text import apply_edits, derive_edits, word_spans
 
 PIECES = [*WEIGHTS, "THE", "Don’t", "cafe\u0301", "well-made", "[SEP]", "🙂", "Привет", "İß"]
@@ -77,3 +81,31 @@ def test_perturb_is_seeded_and_spares_links(text, seed):
     assert sa.perturb(text, 1, seed) == sa.perturb(["other", text], 1, seed)[1]
     assert sa.perturb(text, 1, seed).endswith(" https://example.org/lovely")
     assert sa.perturb(text, 0, seed) == text
+
+
+SPANS = [
+    *GUARDED,
+    "bit.ly/x7",
+    "a@b.org",
+    "£1,000",
+    "(415) 555-0132",
+    "win100",
+    "<b you>",
+    "&dull;",
+]
+joined = st.lists(
+    st.sampled_from([*SPANS, "dull", "so", " ", " ", ".", "-"]) | st.text(max_size=3), max_size=12
+)
+
+
+@given(joined.map("".join), st.booleans(), st.sampled_from([None, "dull", r"\d{3}", "[./]"]))
+def test_every_text_that_social_proposes_is_one_that_it_allows(text, graded, protect):
+    recipe, score, scores = find_attack("social", protect=protect), Score(-0.1, 2.0, False), None
+    steps = recipe.steps(Case(text, score, range(len(text)), budget=60, graded=graded))
+    with suppress(StopIteration):
+        while True:
+            candidates = list(steps.send(scores))
+            scores = [score] * len(candidates)
+            for edits in candidates:
+                apply_edits(text, edits)  # raises if two edits overlap
+                assert any(edit.kind == PROBE for edit in edits) or recipe.allows(text, edits)

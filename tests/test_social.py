@@ -9,8 +9,7 @@ import pytest
 from toys import ROWS, sentiment
 
 import socattack as sa
-from socattack.attacks.catalog import ATTACKS, find_attack
-from socattack.attacks.recipe import Attack
+from socattack.attacks.catalog import find_attack
 from socattack.attacks.respelling import respelt
 from socattack.attacks.social import Social
 from socattack.research.ablations import ABLATIONS
@@ -21,7 +20,7 @@ from socattack.text import Edit, apply_edits
 from socattack.transforms.kinds import SPANS, WHOLE_TEXT, level_of
 from socattack.transforms.spans import disguises, find_spans
 
-OURS = [name for name, recipe in (ATTACKS | ABLATIONS).items() if isinstance(recipe, Attack)]
+OURS = ["social", "frugal", "paper", *ABLATIONS]
 INSULT = "you are a stupid person"
 
 
@@ -221,7 +220,8 @@ FILTERS = [
     (r"\b\d{5}\b", "Text STOP to 87223"),
     (r"\d{11}", "call09061701461now"),
     (r"[£$€]\s?\d|\d\s?[£$€]|\d+p\b", "only $29.99, £ 7, 48€ or 25p"),
-    (r"[£$]", "$3"),
+    (r"[£$₹]", "$3 or ₹499"),
+    ("idiot", "<a idiot=1>"),
     (r"\d", "meet at 7"),
     (f"{LINK}|{EMAIL}|{PHONE}|free|prize", "FREE prize at www.a.com, me@b.org or 628-234-9876"),
 ]

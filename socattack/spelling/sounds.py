@@ -35,7 +35,7 @@ sh ch ti ci si ssi ss s c sci: sh | ch tch t ti c: ch | s si g z: zh
 
 
 @cache
-def _sayings() -> dict[str, list[tuple[str, ...]]]:
+def _letter_sounds() -> dict[str, list[tuple[str, ...]]]:
     table: dict[str, list[tuple[str, ...]]] = {}
     for entry in re.split(r"[|\n]", _TABLE.strip()):
         groups, sounds = entry.split(":")
@@ -45,7 +45,7 @@ def _sayings() -> dict[str, list[tuple[str, ...]]]:
 
 
 @cache
-def _says(expected: tuple[str, ...], phones: tuple[str, ...]) -> bool:
+def _matches(expected: tuple[str, ...], phones: tuple[str, ...]) -> bool:
     return len(expected) == len(phones) and all(
         want == phone.rstrip("012") or (want == "V" and phone[0] in "aeiou" and phone[:2] != "er")
         for want, phone in zip(expected, phones, strict=True)
@@ -66,8 +66,8 @@ def _steps(letters: str, phones: tuple[str, ...]) -> list[tuple[int, int, float]
     known: list[tuple[int, int, float]] = [
         (size, len(expected), 1)
         for size in range(1, len(letters) + 1)
-        for expected in _sayings().get(letters[:size], ())
-        if _says(expected, phones[: len(expected)])
+        for expected in _letter_sounds().get(letters[:size], ())
+        if _matches(expected, phones[: len(expected)])
     ]
     silent = (1, 0, 1.2 if letters[0] in "e'" else 3)
     return [*known, silent, *((1, count, 5 * count) for count in range(1, len(phones) + 1))]
@@ -78,7 +78,9 @@ def _align(word: str, phones: tuple[str, ...]) -> tuple[Sound, ...]:
     best: list[dict[int, tuple[float, int, int]]] = [{} for _ in range(len(word) + 1)]
     best[0][0] = (0, 0, 0)
     for i in range(len(word)):
-        group = next((word[i : i + n] for n in (4, 3, 2) if word[i : i + n] in _sayings()), word[i])
+        group = next(
+            (word[i : i + n] for n in (4, 3, 2) if word[i : i + n] in _letter_sounds()), word[i]
+        )
         for j, (cost, _, _) in best[i].items():
             for size, count, price in _steps(group, phones[j : j + 2]):
                 known = best[i + size].get(j + count)

@@ -10,13 +10,11 @@ from collections.abc import Iterable, Sequence
 
 from ..errors import InputError, choose
 from ..text import Word, tagged_words
-from .anywhere import anywhere
 from .evasive import evasive
 from .everyday import everyday
 from .insertion import mask, separator, stretch
 from .leet import leet
 from .letters import LONGEST_WORD, Spelling, Transform
-from .noise import typo
 from .phonetic import metaphone, soundalike
 from .vowels import schwa, vowel
 
@@ -30,15 +28,22 @@ _FAMILIES: dict[str, tuple[Transform, ...]] = {
 PAPER = tuple(transform for family in _FAMILIES.values() for transform in family)
 BY_LEVEL: dict[str, Transform] = {"everyday": everyday, "evasive": evasive}
 TRANSFORMS = _FAMILIES | {
-    transform.__name__: (transform,) for transform in (*PAPER, anywhere, typo, *BY_LEVEL.values())
+    transform.__name__: (transform,) for transform in (*PAPER, *BY_LEVEL.values())
 }
+
+
+def _named(name: str) -> tuple[Transform, ...]:
+    from socattack.transforms.anywhere import anywhere  # the default attack needs neither
+    from socattack.transforms.noise import typo
+
+    return choose(name, TRANSFORMS | {"anywhere": (anywhere,), "typo": (typo,)}, "transformation")
 
 
 def find_transforms(wanted: Iterable[str | Transform] | str | Transform) -> tuple[Transform, ...]:
     "Functions for a list of names and functions, or for one of them."
     found: list[Transform] = []
     for item in [wanted] if isinstance(wanted, str) or callable(wanted) else wanted:
-        found += choose(item, TRANSFORMS, "transformation") if isinstance(item, str) else [item]
+        found += _named(item) if isinstance(item, str) else [item]
     if not found or not all(map(callable, found)):
         raise InputError("transforms must be one or more functions, or names of transformations.")
     return tuple(found)

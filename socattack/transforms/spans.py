@@ -7,6 +7,7 @@ __all__ = ['Style', 'markup', 'find_spans', 'disguises', 'all_disguised']
 
 # %% ../../nbs/transforms/spans.ipynb #81a8b3b7
 import string
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from html.entities import html5
@@ -20,15 +21,18 @@ from ..text import Edit, Word, word_spans
 _ELEMENTS = """a abbr article b blockquote body br button center code del div em font footer form h1
 h2 h3 h4 h5 h6 head header hr html i iframe img input ins label li link meta nav ol p pre q s script
 section small span strike strong style sub sup table tbody td th thead title tr u ul"""
+_ATTRIBUTES = """action align bgcolor border cellpadding cellspacing charset class color colspan content
+dir face height id lang method name rel role rowspan size style target type valign value width"""
 _MARKUP = regex.compile(
     r"""
       </?\L<elements>
         (?:\s+(?:(?:href|src|alt|title)=(?P<shown>"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++)
-                |[\w:-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))){0,30}+\s*/?>
+                |(?:\L<attributes>|(?:data|aria)-[\w-]++)=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))){0,30}+\s*/?>
     | &\#(?:\d{1,7}|x[0-9a-f]{1,6}); | &(?P<entity>\w{1,31};)
     """,
     regex.VERBOSE | regex.IGNORECASE,
     elements=_ELEMENTS.split(),
+    attributes=_ATTRIBUTES.split(),
 )
 
 
@@ -50,8 +54,8 @@ _SPANS = regex.compile(
         (?:\b[a-z]{2,10}://|\bwww\.)[^\s<>"\0]{1,2000}(?<![.,;:!?')])
       | (?<![\w.-])(?:[\w-]++\.){1,8}
         (?:[a-z]{2,12}/|\L<domains>\b)(?:(?<=/)[^\s<>"\0]{0,2000}(?<![.,;:!?')]))?)
-    | (?P<mention>(?<!\w)@\w{1,200})
-    | (?P<hashtag>(?<!\w)\#\w{1,200})
+    | (?P<mention>(?<!\w)@\w{1,2000})
+    | (?P<hashtag>(?<!\w)\#\w{1,2000})
     | (?P<number>(?:\p{Sc}\ ?|\+|\((?=\d+\)))?(?<![\p{L}\p{M}\p{N}])\p{L}{0,20}+\d++
         (?:(?:[ .,/:–-]|\)\ ?|\ \(|\ -\ )\d++){0,9}[\p{L}\p{M}\p{N}]*+(?:\ ?[%\p{Sc}](?!\ ?\d))?)
     """,
@@ -77,7 +81,7 @@ def find_spans(text: str, protected: Sequence[tuple[int, int]] = (), seed: int =
 _BARE = {"http://": "", "https://": "", "www.": ""}
 _DEFANGED = {"http://": "hxxp[:]//", "https://": "hxxps[:]//", "www.": ""}
 _WIDE = {mark: chr(ord(mark) + 0xFEE0) for mark in "#$%+,-./:@"} | {"£": "￡", "¥": "￥"}
-_CURRENCIES = {"$": " USD ", "£": " GBP ", "€": " EUR ", "¥": " JPY ", "%": " percent "}
+_CURRENCY_CODES = {"$": " USD ", "£": " GBP ", "€": " EUR ", "¥": " JPY "}
 _IN_ADDRESSES = [
     _BARE | {".": "(.)", "@": "(at)", ":": "(:)"},
     _BARE | {".": " dot ", "@": " at ", "/": " / "},
@@ -86,7 +90,14 @@ _IN_ADDRESSES = [
     _BARE | _WIDE,
 ]
 _IN_TAGS = [{"#": "# ", "@": "(at)"}, {"#": "hashtag ", "@": "@ "}, _WIDE]
-_IN_NUMBERS = [_CURRENCIES | {"-": " - ", " ": "/"}, _CURRENCIES | {"-": "·", " ": "·"}, _WIDE]
+_CURRENCY_NAMES = {
+    sign: f" {unicodedata.name(sign).lower().removesuffix(' sign')} " for sign in "$£€¥¢₹₽₩₺₦₱₫₴₪₿%"
+}
+_IN_NUMBERS = [
+    _CURRENCY_NAMES | _CURRENCY_CODES | {"-": " - ", " ": "/"},
+    _CURRENCY_NAMES | {"-": "·", " ": "·"},
+    _WIDE,
+]
 
 # %% ../../nbs/transforms/spans.ipynb #37eef919
 Style = Callable[[str], str]
@@ -131,7 +142,7 @@ _LETTERS: list[Style] = [
 ]
 _DIGITS: list[Style] = [
     _swapping("01", "Ol", 1),
-    _swapping("015", "OIS"),
+    _swapping("01", "OI"),
     _INVISIBLE,
     _swapping(string.digits, [f"{digit}\ufe0f\u20e3" for digit in string.digits]),
     _FULL_WIDTH,
@@ -146,14 +157,10 @@ def _ways(span: Word) -> tuple[list[dict[str, str]], list[Style]]:
         return _IN_ADDRESSES, _LETTERS
     if span.pos in ("hashtag", "mention"):
         return _IN_TAGS, _LEET + _LETTERS
-    if regex.search(r"[\p{Sc}%,]", span.text):  # nobody reads an amount out digit by digit
-        return _IN_NUMBERS, _DIGITS
-    return _IN_NUMBERS, [
-        *_DIGITS[:2],
-        partial(_naming_digits, 3),
-        *_DIGITS[2:],
-        partial(_naming_digits, 1),
-    ]
+    some, every = partial(_naming_digits, 3), partial(_naming_digits, 1)
+    if regex.search(r"[\p{Sc}%,]", span.text):  # people seldom read an amount out digit by digit
+        return _IN_NUMBERS, [*_DIGITS[:4], every, *_DIGITS[4:]]
+    return _IN_NUMBERS, [*_DIGITS[:2], some, *_DIGITS[2:], every]
 
 
 _PIECES = regex.compile(r"(?i)(https?://|\bwww\.)|([\p{L}\p{N}][\p{L}\p{M}\p{N}]*)|.")

@@ -25,7 +25,7 @@ def _free_words(text: str, protected: Spans) -> list[tuple[int, int]]:
     return [span for span in word_spans(text) if taken.isdisjoint(range(*span))]
 
 
-def _joints(text: str, protected: Spans) -> list[tuple[int, int, int]]:
+def _adjacent_words(text: str, protected: Spans) -> list[tuple[int, int, int]]:
     "For two words that one free space parts: where the first starts and ends, and the second ends."
     taken = {at for start, end in protected for at in range(start, end)}
     return [
@@ -50,7 +50,7 @@ def glued_text(text: str, protected: Spans = (), seed: int = 0) -> list[Edit]:
     "No spaces between words. Two numbers stay apart."
     return [
         Edit(start, end + 1, text[start : end + 1], text[start:end], "glued-text")
-        for start, end, _ in _joints(text, protected)
+        for start, end, _ in _adjacent_words(text, protected)
         if not (text[end - 1] + text[end + 1]).isdigit()
     ]
 
@@ -82,7 +82,7 @@ def is_trick(text: str, protected: Spans, edits: Iterable[Edit]) -> bool:
 def glued(text: str, word: Word, protected: Spans = ()) -> list[Edit]:
     "`word` run into the word before it, and into the word after it."
     edits = []
-    for start, space, end in _joints(text, protected):
+    for start, space, end in _adjacent_words(text, protected):
         if word.end in (space, end) and not is_common(text[start:end].replace(" ", "").lower()):
             first, last = min(space, word.start), max(space + 1, word.end)
             edits.append(Edit(first, last, text[first:last], word.text, "glued"))
