@@ -105,6 +105,16 @@ class _NoModel(textattack.models.wrappers.ModelWrapper):  # type: ignore[misc,na
         raise InputError("This recipe calls the model itself, so its queries cannot be counted.")
 
 
+def _with_our_stop_words(constraints: list[Any]) -> list[Any]:
+    from nltk.corpus import stopwords
+
+    copies = [copy.copy(constraint) for constraint in constraints]
+    for constraint in copies:
+        if getattr(constraint, "stopwords", None) == set(stopwords.words("english")):
+            constraint.stopwords = set(STOP_WORDS)
+    return copies
+
+
 def build(name: str, builder: Callable[[Any], Any]) -> Any:
     "The TextAttack `Attack` that `builder` makes for a model."
     logger = textattack.shared.logger
@@ -125,8 +135,6 @@ class Baseline(Recipe):
     one_row_at_a_time, checks_any_candidate = True, False
 
     def __init__(self, name: str, attack: Any) -> None:
-        from nltk.corpus import stopwords
-
         untargeted = textattack.goal_functions.UntargetedClassification
         if not isinstance(getattr(attack, "goal_function", None), untargeted):
             raise InputError(f"{name} is not an untargeted attack on a classifier. See --target.")
@@ -134,13 +142,9 @@ class Baseline(Recipe):
             raise InputError(
                 f"{name} needs the model's gradients, and socattack only asks for scores."
             )
-        before = [copy.copy(constraint) for constraint in attack.pre_transformation_constraints]
-        for constraint in before:
-            if getattr(constraint, "stopwords", None) == set(stopwords.words("english")):
-                constraint.stopwords = set(STOP_WORDS)
         self.name, self.goal = name, EngineGoal()
         parts = (
-            before + attack.constraints,
+            _with_our_stop_words(attack.pre_transformation_constraints) + attack.constraints,
             attack.transformation,
             copy.copy(attack.search_method),
         )

@@ -8,7 +8,7 @@ __all__ = ['HIGHEST_PRIOR', 'Merit', 'word_prior', 'spelling_prior', 'distance_c
 # %% ../../nbs/search/bandit.ipynb #3dac3816
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq, Levenshtein, Prefix
@@ -62,6 +62,42 @@ class _Rated(NamedTuple):
     place: int
     edit: Edit
 
+
+class _Queue:
+    "The untried spellings of a word. Each is rated only when it could be the best."
+
+    def __init__(
+        self, task: Task, word: Word, merit: Merit, ceiling: Callable[[int], float]
+    ) -> None:
+        self.task, self.word, self.merit = task, word, merit
+        self.ceiling = ceiling  # the highest merit at a rank, or at any later rank
+        self.rated: list[_Rated] = []
+        self.unrated: list[Option] = []  # the next one is last
+        self.ranks: list[int] = []
+        self.noise: list[float] = []  # so that seeds differ
+
+    def __bool__(self) -> bool:
+        return bool(self.rated or self.unrated)
+
+    def add(self, options: Sequence[Option]) -> None:
+        draw = self.task.rng.random
+        self.unrated[:0] = reversed(options)
+        self.ranks[:0] = reversed(range(len(options)))
+        self.noise[:0] = reversed([0.2 * draw() for _ in options])
+
+    def pop(self, adjusted: Callable[[_Rated], float]) -> _Rated:
+        "Take the spelling whose `adjusted` merit is highest. An adjustment never raises a merit."
+        values = [*map(adjusted, self.rated)]
+        top = max(values, default=-math.inf)
+        while self.unrated and self.ceiling(self.ranks[-1]) + 0.2 >= top:
+            edit, rank = as_edit(self.word, self.unrated.pop()), self.ranks.pop()
+            merit = self.merit(edit, rank) - distance_cost(edit, self.task) + self.noise.pop()
+            place = Prefix.similarity(edit.original, edit.replacement)
+            self.rated.append(_Rated(merit, place, edit))
+            values.append(adjusted(self.rated[-1]))
+            top = max(top, values[-1])
+        return self.rated.pop(values.index(top))
+
 # %% ../../nbs/search/bandit.ipynb #f98e918a
 class Arm:
     "What is known of one word."
@@ -74,13 +110,9 @@ class Arm:
         merit: Merit,
         ceiling: Callable[[int], float] = lambda rank: math.inf,
     ) -> None:
-        self.task, self.word, self.prior, self.merit = task, word, prior, merit
-        self.ceiling = ceiling  # the highest merit at a rank, or at any later rank
-        self.options: list[Option] = []  # spellings that have not been rated yet, the next one last
-        self.ranks: list[int] = []
-        self.luck: list[float] = []  # a little noise for each, so that seeds differ
+        self.task, self.word, self.prior = task, word, prior
         self.tries, self.reward = 0, 0.0
-        self.queue: list[_Rated] = []
+        self.queue = _Queue(task, word, merit, ceiling)
         self.used: Counter[int | str] = Counter()
         self.offered: set[Edit | None] = set()  # what the queue has been filled from
         self.favourites: list[Edit] = []  # spellings that flip the label when they stand alone
@@ -95,29 +127,6 @@ class Arm:
         self.tries += 1
         self.reward += (reward - self.reward) * max(1 / self.tries, 0.3)
 
-    def _offer(self, base: Edit | None) -> None:
-        task = self.task
-        self.offered.add(base)
-        options = task.stacked(base) if base else task.options(self.word)
-        draw = task.rng.random
-        self.options[:0] = reversed(options)
-        self.ranks[:0] = reversed(range(len(options)))
-        self.luck[:0] = reversed([0.2 * draw() for _ in options])
-
-    def _best(self, rate: Callable[[_Rated], float]) -> _Rated:
-        "Take the best spelling from the queue, rating only those that could beat it."
-        values = [*map(rate, self.queue)]
-        top = max(values, default=-math.inf)
-        while self.options and self.ceiling(self.ranks[-1]) + 0.2 >= top:
-            edit, rank = as_edit(self.word, self.options.pop()), self.ranks.pop()
-            merit = self.merit(edit, rank) - distance_cost(edit, self.task) + self.luck.pop()
-            self.queue.append(
-                _Rated(merit, Prefix.similarity(edit.original, edit.replacement), edit)
-            )
-            values.append(rate(self.queue[-1]))
-            top = max(top, values[-1])
-        return self.queue.pop(values.index(top))
-
     def spelling(
         self, current: Edit | None = None, marks: Mapping[str, float] | None = None
     ) -> Edit | None:
@@ -131,9 +140,10 @@ class Arm:
 
         for base in (None, current if self.tries > 1 else None):
             if base not in self.offered:
-                self._offer(base)
-        while self.queue or self.options:
-            option = self._best(adjusted_merit)
+                self.offered.add(base)
+                self.queue.add(self.task.stacked(base) if base else self.task.options(self.word))
+        while self.queue:
+            option = self.queue.pop(adjusted_merit)
             if option.edit != current and self.task.fits((option.edit,)):
                 self.used.update([option.place, option.edit.kind])
                 return option.edit
@@ -141,5 +151,5 @@ class Arm:
 
     def renew(self) -> None:
         "Let every spelling be tried again, as it may do better in a text that has changed."
-        if not (self.queue or self.options):
+        if not self.queue:
             self.offered.clear()

@@ -148,6 +148,43 @@ _ATTESTED = 10
 _STACKED = 14  # how many of the likeliest rewrites are tried together
 _Single = tuple[float, int, int, str, float]  # a rewrite's chance, start, end, new letters and harm
 
+
+def _stacked(word: str, singles: list[_Single]) -> dict[str, float]:
+    "The legible spellings that up to three of these rewrites give, with their chances."
+    found: dict[str, float] = {}
+    best = sorted(singles, key=lambda single: -single[0])[:_STACKED]
+    bearable, most = _limits(word)
+
+    def add(
+        options: list[_Single],
+        so_far: float,
+        spelt: str,
+        core: str,
+        free: int,
+        harms: tuple[float, ...],
+    ) -> None:
+        # Rewrites are made from left to right, so their places are counted from the end.
+        for chance, start, end, new, cost in reversed(options):
+            if start < free or (chance := so_far * chance) < FLOOR:
+                continue
+            costs, tail = (*harms, cost), new + word[end:]
+            harmful, after = len(costs) - costs.count(0), len(word) - start
+            if harmful > most or sum(costs) + (0 < harmful < len(costs)) > bearable:
+                continue
+            written = spelt[: len(spelt) - after] + tail
+            harmed = core[: len(core) - after] + tail if cost else core
+            if (
+                written != word
+                and not is_common(written)
+                and (not harmful or _keeps_its_word(word, harmed))
+            ):
+                found[written] = max(chance, found.get(written, 0))
+            if len(costs) < 3 and chance * best[0][0] >= FLOOR:
+                add(best, chance, written, harmed, max(end, start + 1), costs)
+
+    add(singles, 1, word, word, 0, ())
+    return found
+
 # %% ../../nbs/spelling/model.ipynb #a24b6653
 class SpellingModel:
     "Ranks the spellings of a word in lower case."
@@ -175,39 +212,7 @@ class SpellingModel:
 
     def learnt(self, word: str) -> dict[str, float]:
         "The spellings that the rewrites give, with their chances."
-        singles, found = self._singles(word), dict[str, float]()
-        best = sorted(singles, key=lambda single: -single[0])[:_STACKED]
-        bearable, most = _limits(word)
-
-        def add(
-            options: list[_Single],
-            so_far: float,
-            spelt: str,
-            core: str,
-            free: int,
-            harms: tuple[float, ...],
-        ) -> None:
-            # Rewrites are made from left to right, so their places are counted from the end.
-            for chance, start, end, new, cost in reversed(options):
-                if start < free or (chance := so_far * chance) < FLOOR:
-                    continue
-                costs, tail = (*harms, cost), new + word[end:]
-                harmful, after = len(costs) - costs.count(0), len(word) - start
-                if harmful > most or sum(costs) + (0 < harmful < len(costs)) > bearable:
-                    continue
-                written = spelt[: len(spelt) - after] + tail
-                harmed = core[: len(core) - after] + tail if cost else core
-                if (
-                    written != word
-                    and not is_common(written)
-                    and (not harmful or _keeps_its_word(word, harmed))
-                ):
-                    found[written] = max(chance, found.get(written, 0))
-                if len(costs) < 3 and chance * best[0][0] >= FLOOR:
-                    add(best, chance, written, harmed, max(end, start + 1), costs)
-
-        add(singles, 1, word, word, 0, ())
-        return found
+        return _stacked(word, self._singles(word))
 
     def written(self, word: str) -> dict[str, float]:
         "The spellings that people are attested to write, with their chances."
