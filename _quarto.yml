@@ -46,29 +46,21 @@ website:
         contents:
           - tour.ipynb
           - text.ipynb
-          - section: The paper's spellings
-            contents:
-              - transforms/vowels.ipynb
-              - transforms/phonetic.ipynb
-              - transforms/leet.ipynb
-              - transforms/insertion.ipynb
+          - transforms/paper.ipynb
           - section: People's spellings
             contents:
               - spelling/rewrites.ipynb
               - spelling/model.ipynb
               - transforms/everyday.ipynb
               - transforms/evasive.ipynb
-              - transforms/tricks.ipynb
               - transforms/spans.ipynb
           - section: The search
             contents:
               - constraints.ipynb
               - search/core.ipynb
-              - search/importance.ipynb
               - search/wir.ipynb
-              - search/classic.ipynb
-              - search/genetic.ipynb
               - search/climb.ipynb
+              - search/bandit.ipynb
               - search/frugal.ipynb
               - attacks/social.ipynb
           - section: The engine
@@ -112,31 +104,18 @@ website:
               - spelling/letters.ipynb
               - spelling/lexicon.ipynb
               - spelling/sounds.ipynb
-              - spelling/soundalikes.ipynb
-              - spelling/glyphs.ipynb
               - spelling/readable.ipynb
           - section: Transformations
             contents:
-              - transforms/letters.ipynb
-              - transforms/anywhere.ipynb
-              - transforms/noise.ipynb
               - transforms/kinds.ipynb
               - transforms/catalog.ipynb
-          - section: Searches
-            contents:
-              - search/bandit.ipynb
-              - search/jumps.ipynb
-              - search/regrow.ipynb
-              - search/levels.ipynb
           - section: Attacks
             contents:
               - attacks/recipe.ipynb
               - attacks/catalog.ipynb
               - attacks/respelling.ipynb
               - attacks/charmer.ipynb
-              - attacks/zeroe.ipynb
               - attacks/baselines.ipynb
-              - attacks/lite.ipynb
               - attacks/importing.ipynb
               - attacks/bridge.ipynb
           - section: Victims
@@ -246,6 +225,11 @@ website:
               - research/flags.ipynb
               - research/commands.ipynb
               - research/ablations.ipynb
+              - research/classic.ipynb
+              - research/genetic.ipynb
+              - research/noise.ipynb
+              - research/zeroe.ipynb
+              - research/lite.ipynb
               - research/sketches.ipynb
               - research/example.ipynb
           - section: The lab

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from socattack.text import Edit as Edit
     from socattack.text import Word as Word
     from socattack.transforms.catalog import spellings as spellings
-    from socattack.transforms.letters import Spelling as Spelling
+    from socattack.transforms.kinds import Spelling as Spelling
     from socattack.victims.load import prompted as prompted
 
 _HOMES = {
@@ -41,7 +41,7 @@ _HOMES = {
     "Normalizer": "defenses.normalizer",
     "Result": "api.results",
     "Run": "api.results",
-    "Spelling": "transforms.letters",
+    "Spelling": "transforms.kinds",
     "Word": "text",
     "attack": "api.single",
     "audit": "api.audit",

@@ -202,3 +202,20 @@ def test_an_assembled_attack_takes_its_revision_and_its_claims_from_its_parts(mo
     monkeypatch.setitem(REVISIONS, "leet", 9)
     assert (sa.Attack("leet", "frugal").revision, sa.Attack("vowel").revision) == (9, 1)
     assert sa.Attack("leet").only_respells and not sa.Attack([leet, "vowel"]).only_respells
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("social", "ff906bd864a453e3"),
+        ("frugal", "431d74fcd75e0860"),
+        ("paper", "5d36b4141e239849"),
+        ("greedy", "1766a635ab4a39be"),
+        ("greedy-wir", "a3bf175a595dd794"),
+        ("genetic", "6f8e82bc0607931a"),
+        ("paper-typos", "4b62fba238702ed8"),
+        ("zeroe", "2eedb57e3cbb1a49"),
+    ],
+)
+def test_an_attack_keeps_the_fingerprint_that_stored_runs_hold(name, stored):
+    assert find_attack(name).fingerprint() == stored

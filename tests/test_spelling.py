@@ -19,9 +19,9 @@ from socattack.spelling.lexicon import is_common, word_counts
 from socattack.spelling.rewrites import rewrites, rewritten
 from socattack.text import Word, apply_edits, tagged_words
 from socattack.transforms.catalog import BY_LEVEL, TRANSFORMS, drawn, spell
+from socattack.transforms.evasive import TRICKS, glued, is_trick
 from socattack.transforms.everyday import everyday, everyday_from
 from socattack.transforms.kinds import MEANINGS, level_of
-from socattack.transforms.tricks import TRICKS, glued, is_trick
 
 WORDS = list(word_counts())[50:6000:60]
 

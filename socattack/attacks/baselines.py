@@ -19,10 +19,9 @@ import torch
 from greenlet import getcurrent, greenlet
 
 from .importing import import_textattack
-from .recipe import Recipe
+from .recipe import Recipe, attack_fingerprint
 from ..constraints import STOP_WORDS
 from ..errors import InputError
-from ..fingerprint import fingerprint
 from ..search.core import Case, Edits, Score, Steps
 from ..text import apply_edits
 
@@ -193,4 +192,4 @@ class Baseline(Recipe):
         parts = [self.attack.transformation, self.attack.search_method, *self.attack.constraints]
         parts += getattr(self.attack.transformation, "transformations", [])
         parts += self.attack.pre_transformation_constraints
-        return fingerprint([str(self.attack), [type(part) for part in parts], *self.protect])
+        return attack_fingerprint([str(self.attack), [type(part) for part in parts], *self.protect])

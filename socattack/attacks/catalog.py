@@ -6,7 +6,6 @@
 __all__ = ['DEFAULT_ATTACK', 'STAND_INS', 'ATTACKS', 'find_attack']
 
 # %% ../../nbs/attacks/catalog.ipynb #72d61844
-import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -29,55 +28,31 @@ ATTACKS |= {name: name for name in [*_NAMES.split(), *STAND_INS]}
 
 
 def _built(name: str, neighbors: Path | None) -> Recipe:
-    from socattack.attacks.charmer import Charmer
-    from socattack.attacks.zeroe import Zeroe
+    if name == "paper":
+        return Attack(name=name)
+    if name == "frugal":
+        return Attack([*PAPER, "anywhere"], "frugal", "readable", name)
+    if name in ("charmer", "charmer-fast"):
+        from socattack.attacks.charmer import Charmer
 
-    ours = [
-        Attack([*PAPER, "anywhere"], "frugal", "readable", "frugal"),
-        Attack(name="paper"),
-        Charmer("charmer", slots=20),
-        Charmer("charmer-fast", slots=1),
-        Zeroe(),
-    ]
-    return next((one for one in ours if one.name == name), None) or _baseline(name, neighbors)
+        return Charmer(name, slots=20 if name == "charmer" else 1)
+    if name == "zeroe":
+        from socattack.research.zeroe import Zeroe
+
+        return Zeroe()
+    return _baseline(name, neighbors)
 
 # %% ../../nbs/attacks/catalog.ipynb #7fbdfb86
-def _original(name: str, recipe: Any) -> Recipe:
-    from socattack.attacks.baselines import Baseline, build
-
-    advice = f"{name}-lite is a stand-in that runs without it."
-    if importlib.util.find_spec("tensorflow_hub") is None:
-        raise InputError(
-            f"{name} needs the Universal Sentence Encoder (pip install tensorflow tensorflow_hub), "
-            f"and downloads counter-fitted word vectors. {name}-lite is a stand-in that needs neither."
-        )
-    needs = "counter-fitted word vectors"
-    try:
-        attack = build(name, recipe.build)
-        needs = "the Universal Sentence Encoder"
-        build(name, lambda model: attack.constraints[-1].encode(["a trial"]))
-    except InputError as error:
-        raise InputError(f"{name} could not download {needs}. {advice} {error}") from error
-    return Baseline(name, attack)
-
-
 def _baseline(name: str, neighbors: Path | None) -> Recipe:
     from socattack.attacks.baselines import Baseline, build, textattack
 
     paths = textattack.attack_args.ATTACK_RECIPE_NAMES
     path = choose(STAND_INS.get(name, name), paths, "TextAttack recipe")
     recipe = getattr(textattack.attack_recipes, path.rpartition(".")[2])
-    if name in STAND_INS:
-        from socattack.attacks.lite import StandIn
+    if name in (*STAND_INS, *STAND_INS.values()):
+        from socattack.research.lite import StandIn, published
 
-        if neighbors is None:
-            raise InputError(
-                f"{name} needs a table of neighbours. Pass --neighbors FILE, or set SOCATTACK_DATA "
-                "to a folder that holds counterfitted_neighbors.json.gz."
-            )
-        return StandIn(name, recipe, neighbors)
-    if name in STAND_INS.values():
-        return _original(name, recipe)
+        return StandIn(name, recipe, neighbors) if name in STAND_INS else published(name, recipe)
     return Baseline(name, build(name, recipe.build))
 
 

@@ -16,7 +16,7 @@ from ..errors import InputError, check_rate, texts_in
 from ..records import checked_row
 from ..text import Edit, Word, apply_edits, derive_seed
 from ..transforms.catalog import PAPER, drawn, spell
-from ..transforms.letters import Spelling, Transform
+from ..transforms.kinds import Spelling, Transform
 
 # %% ../../nbs/attacks/respelling.ipynb #6bf69917
 RATE = 0.2

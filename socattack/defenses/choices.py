@@ -25,8 +25,7 @@ from socattack.spelling.lexicon import (
     log_shape,
 )
 from ..spelling.rewrites import shortened
-from ..spelling.soundalikes import SHORTHAND
-from ..spelling.sounds import pronouncing_dictionary
+from ..spelling.sounds import SHORTHAND, pronouncing_dictionary
 
 # %% ../../nbs/defenses/choices.ipynb #60221c0b
 _NAME = re.compile(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Edits', 'Candidate', 'Steps', 'PROBE', 'Option', 'Offers', 'Search', 'Score', 'ascending', 'best_first', 'overlap',
-           'Case', 'as_edit', 'Task', 'rehearse']
+           'Case', 'as_edit', 'Task']
 
 # %% ../../nbs/search/core.ipynb #8a6b0845
 import math
@@ -16,9 +16,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..constraints import Constraints, Spans, outside
-from ..text import Edit, Word, apply_edits
+from ..text import Edit, Word
 from ..transforms.catalog import PAPER, spell
-from ..transforms.letters import Spelling, Transform
+from ..transforms.kinds import Spelling, Transform
 
 # %% ../../nbs/search/core.ipynb #bd55ff16
 class Score(NamedTuple):
@@ -154,24 +154,3 @@ class Task(Case):
 
 
 Search = Callable[[Task], Steps]
-
-# %% ../../nbs/search/core.ipynb #971d8e0e
-def rehearse(search: Search, text: str, margin: Callable[[str], float]) -> tuple[str | None, int]:
-    "The text that `search` claims against a two-class `margin`, and the queries that it took."
-    seen: set[str] = set()
-
-    def written(candidate: Candidate) -> str:
-        return candidate if isinstance(candidate, str) else apply_edits(text, candidate)
-
-    def score(candidate: Candidate) -> Score:
-        seen.add(written(candidate))
-        value = margin(written(candidate))
-        return Score(-math.log1p(math.exp(-value)), value, value < 0)
-
-    steps = search(Task(text, score(text), range(len(text))))
-    try:
-        candidates = next(steps)
-        while True:
-            candidates = steps.send([score(candidate) for candidate in candidates])
-    except StopIteration as stop:
-        return None if stop.value is None else written(stop.value), len(seen)

@@ -26,9 +26,9 @@ from .checkpoints import Checkpoint
 from .examples import Examples
 from .learners import Learner
 from .loop import Descent, OnStep, epoch_batches, training_precision
+from ..transforms.evasive import TRICKS
 from ..transforms.everyday import everyday
 from ..transforms.kinds import WHOLE_TEXT
-from ..transforms.tricks import TRICKS
 from ..victims.base import Victim
 from ..victims.sklearn import SklearnVictim
 

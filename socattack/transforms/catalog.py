@@ -12,11 +12,18 @@ from ..errors import InputError, choose
 from ..text import Word, tagged_words
 from .evasive import evasive
 from .everyday import everyday
-from .insertion import mask, separator, stretch
-from .leet import leet
-from .letters import LONGEST_WORD, Spelling, Transform
-from .phonetic import metaphone, soundalike
-from .vowels import schwa, vowel
+from .kinds import LONGEST_WORD, Spelling, Transform
+from socattack.transforms.paper import (
+    anywhere,
+    leet,
+    mask,
+    metaphone,
+    schwa,
+    separator,
+    soundalike,
+    stretch,
+    vowel,
+)
 
 # %% ../../nbs/transforms/catalog.ipynb #5077a816
 _FAMILIES: dict[str, tuple[Transform, ...]] = {
@@ -33,10 +40,12 @@ TRANSFORMS = _FAMILIES | {
 
 
 def _named(name: str) -> tuple[Transform, ...]:
-    from socattack.transforms.anywhere import anywhere  # the default attack needs neither
-    from socattack.transforms.noise import typo
+    known = TRANSFORMS | {"anywhere": (anywhere,)}
+    if name.strip().casefold() not in known:
+        from socattack.research.noise import typo
 
-    return choose(name, TRANSFORMS | {"anywhere": (anywhere,), "typo": (typo,)}, "transformation")
+        known["typo"] = (typo,)
+    return choose(name, known, "transformation")
 
 
 def find_transforms(wanted: Iterable[str | Transform] | str | Transform) -> tuple[Transform, ...]:

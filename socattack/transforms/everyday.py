@@ -21,10 +21,10 @@ from ..spelling.letters import split_letters
 from ..spelling.lexicon import is_common
 from ..spelling.model import FLOOR, SpellingModel, shipped_model, shipped_table
 from ..spelling.rewrites import FORMAT, Rewrite, rewrites, rewritten, runs
-from ..spelling.soundalikes import SHORTHAND, sound_changes
+from ..spelling.sounds import SHORTHAND, sound_changes
 from ..text import Word
-from .letters import LONGEST_WORD, Spelling, Transform
-from .vowels import schwa, vowel
+from .kinds import LONGEST_WORD, Spelling, Transform
+from .paper import schwa, vowel
 
 # %% ../../nbs/transforms/everyday.ipynb #5eabef4b
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"

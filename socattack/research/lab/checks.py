@@ -17,12 +17,12 @@ from ...constraints import Constraints
 from ...data.source import open_data
 from .judge import Judge, Puzzle
 from .normalizing import token_pairs
+from ..noise import typo
 from ...spelling.lexicon import word_counts
 from ...spelling.rewrites import shortened
 from ...text import Word
 from ...transforms.catalog import BY_LEVEL, spell, spellings
-from ...transforms.letters import Transform
-from ...transforms.noise import typo
+from ...transforms.kinds import Transform
 
 # %% ../../../nbs/research/lab/checks.ipynb #e6c9544f
 def disguises(held_out: bool = True) -> list[Puzzle]:
