@@ -205,12 +205,9 @@ website:
               - defenses/answers.ipynb
           - section: Training
             contents:
-              - training/examples.ipynb
               - training/learners.ipynb
               - training/checkpoints.ipynb
               - training/loop.ipynb
-              - training/train.ipynb
-              - training/rewriter.ipynb
           - section: Hardening
             contents:
               - api/holdout.ipynb
@@ -232,6 +229,14 @@ website:
               - research/lite.ipynb
               - research/sketches.ipynb
               - research/example.ipynb
+          - section: Training the paper's models
+            contents:
+              - research/training/examples.ipynb
+              - research/training/models.ipynb
+              - research/training/train.ipynb
+              - research/training/rewriter.ipynb
+              - research/training/spelling.ipynb
+              - research/training/commands.ipynb
           - section: The lab
             contents:
               - research/lab/cells.ipynb

@@ -19,10 +19,10 @@ import socattack as sa
 from socattack.fingerprint import fingerprint
 from socattack.records import Record
 from socattack.report.change import compare_models, judge
+from socattack.research.training.rewriter import train_rewriter
+from socattack.research.training.train import train
 from socattack.runs.store import read_header
 from socattack.training import hardening, loop
-from socattack.training.rewriter import train_rewriter
-from socattack.training.train import train
 from socattack.victims.load import ModelSpec
 
 WORDS = {"tedious": "negative", "boring": "negative", "charming": "positive", "great": "positive"}
@@ -291,11 +291,11 @@ def test_the_second_stage_learns_and_keeps_to_the_candidates(tiny_bert):
     hf.set_seed(0)
     hf.T5ForConditionalGeneration(config).save_pretrained("t5")
     tokenizer.save_pretrained("t5")
-    texts = [f"a doll day {n}" for n in range(400)]
+    texts = [f"a bull day {n}" for n in range(400)]
     train_rewriter(texts, "second", base="t5", epochs=30, learning_rate=0.01)
-    assert sa.normalize("Ann had a dll day") != "Ann had a doll day"
-    assert sa.Normalizer(rewriter="second").transform(["Ann had a dll day"]) == [
-        "Ann had a doll day"
+    assert sa.normalize("Ann had a bll day") != "Ann had a bull day"
+    assert sa.Normalizer(rewriter="second").transform(["Ann had a bll day"]) == [
+        "Ann had a bull day"
     ]
 
 

@@ -16,10 +16,13 @@ from safetensors.torch import load_file
 
 COMMIT = "a" * 40
 SCRIPT = """
-import json, sys, threading
+import json, sys
+from transformers import AutoModel
 import socattack as sa
+from socattack.defenses.rewriter import Rewriter
+from socattack.research.lab.judge import Judge
 from socattack.victims.load import ModelSpec
-from socattack.victims.pretrained import load_pretrained
+from socattack.victims.pretrained import load_as, load_pretrained
 
 def only_loopback(event, details):
     if event == "socket.getaddrinfo" and details[0] != "127.0.0.1":
@@ -34,6 +37,10 @@ for case, load in {
     "safe": ModelSpec("someone/safe").load,
     "base": ModelSpec("someone/adapter").load,
     "to train": lambda: load_pretrained("someone/adapter"),
+    "helper": lambda: load_as(AutoModel, "someone/safe"),
+    "pickled helper": lambda: load_as(AutoModel, "someone/pickled"),
+    "rewriter": lambda: Rewriter("someone/pickled"),
+    "judge": lambda: Judge("someone/pickled"),
 }.items():
     try:
         found[case] = bool(load())
@@ -86,6 +93,20 @@ def test_only_the_main_revision_is_loaded_and_no_conversion_is_asked_for(tiny_be
     assert found["allowed"] is found["safe"] is True and found["hosts"] == []
     assert "--allow-pickle" in found["refused"] and "--allow-pickle" in found["base"]
     assert "PEFT adapter" in found["to train"]
+    assert found["helper"] is True
+    for case in ("pickled helper", "rewriter", "judge"):
+        assert "no model.safetensors" in found[case]
     asked = "\n".join(hub.paths)
     assert set(re.findall(r"/(?:resolve|revision)/(\w+)", asked)) <= {"main", COMMIT}
     assert not re.search(r"/discussions|/commits|refs(/|%2F)pr", asked)
+
+
+def test_no_module_loads_a_model_past_the_safe_loader():
+    package = Path(__file__).parents[1] / "socattack"
+    calls = {
+        (path.relative_to(package).as_posix(), call)
+        for path in package.rglob("*.py")
+        for call in re.findall(r"(\w+)\.(?:from_pretrained|pipeline)\(", path.read_text("utf-8"))
+        if not re.search("Tokenizer|Config", call)  # these load no weights
+    }
+    assert calls == {("victims/pretrained.py", "kind"), ("victims/peft.py", "PeftModel")}

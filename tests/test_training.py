@@ -8,8 +8,8 @@ import pytest
 from toys import ROWS, many_rows
 
 import socattack as sa
+from socattack.research.training.train import train
 from socattack.training import loop
-from socattack.training.train import train
 from socattack.victims.load import ModelSpec
 
 

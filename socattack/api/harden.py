@@ -34,7 +34,7 @@ from ..runs.store import REPORT
 from ..storage import check_same, replacing, sole_writer, write_json, writing
 from ..training.checkpoints import Checkpoint
 from ..training.hardening import METHODS, method_against
-from ..training.train import check_pace
+from ..training.loop import check_hyperparameters
 from ..victims.base import Victim
 from ..victims.huggingface import TransformerVictim
 from ..victims.load import HARDENING
@@ -212,7 +212,7 @@ def harden(
     if attack is None:
         attack = _stored_settings(Path(out).expanduser()).get("attack", DEFAULT_ATTACK)
     settings = Settings.among(arguments := dict(locals()))
-    check_pace(learning_rate, epochs=epochs, test_limit=test_limit)
+    check_hyperparameters(learning_rate, epochs=epochs, test_limit=test_limit)
     method, out = one_of(method, METHODS, "method"), Path(out).expanduser()
     recipe, given = settings.search.recipe(), replace(settings.victim, defense=None).load()
     own = None if settings.victim.defense == "normalize" else defense

@@ -18,7 +18,7 @@ from ..engine.caller import Caller
 from ..engine.decision import DecisionRule
 from ..errors import InputError
 from ..text import derive_seed, word_spans
-from ..training.examples import Examples
+from ..training.loop import Examples
 from ..victims.base import Victim
 
 # %% ../../nbs/api/holdout.ipynb #b3d8dc85

@@ -25,9 +25,9 @@ from ..report.export import export
 from ..report.wording import swap_warning
 from ..runs.store import HEADER, read_header
 from ..training.checkpoints import Checkpoint
-from ..training.examples import Examples
 from ..training.hardening import Augmentation, Method, fine_tune, refit
 from ..training.learners import learner_from
+from ..training.loop import Examples
 from ..victims.base import Victim
 from ..victims.huggingface import TransformerVictim
 from ..victims.load import HARDENING

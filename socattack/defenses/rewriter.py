@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import AutoModelForSeq2SeqLM
 
 from .restore import Guess
 from ..errors import ModelError
 from ..victims.devices import best_device, scoring, weights_digest
+from ..victims.pretrained import load_as
 
 # %% ../../nbs/defenses/rewriter.ipynb #c045286d
 _AROUND = 10
@@ -34,24 +36,18 @@ class Rewriter:
     "A T5 model that scores candidates in context."
 
     def __init__(self, source: str | Path) -> None:
-        import transformers as hf
-
         try:
-            model = hf.AutoModelForSeq2SeqLM.from_pretrained(source, use_safetensors=True)
-            self.tokenizer: Any = hf.AutoTokenizer.from_pretrained(source)
-        except Exception as error:
+            model, self.tokenizer = load_as(AutoModelForSeq2SeqLM, str(source))
+        except ModelError as error:
             raise ModelError(
-                f"Cannot load the rewriter {str(source)!r}: {str(error)[:200]} "
-                "To make one: socattack train rewriter DATA"
+                f"{error} To make a rewriter: socattack train rewriter DATA"
             ) from error
         self.model: Any = model.to(best_device())
 
-    def log_chances(self, questions: Sequence[str], answers: Sequence[Sequence[str]]) -> Any:
+    def log_probabilities(self, questions: list[str], answers: Sequence[Sequence[str]]) -> Any:
         "The log-probability of each answer to each question, as one flat tensor."
         device, options = self.model.device, {"padding": True, "return_tensors": "pt"}
-        asked = self.tokenizer(list(questions), truncation=True, max_length=96, **options).to(
-            device
-        )
+        asked = self.tokenizer(questions, truncation=True, max_length=96, **options).to(device)
         flat = [f"<extra_id_0> {word} <extra_id_1>" for words in answers for word in words]
         said = self.tokenizer(flat, add_special_tokens=False, **options).to(device)
         owner = torch.tensor([at for at, words in enumerate(answers) for _ in words], device=device)
@@ -60,8 +56,8 @@ class Rewriter:
             encoder_outputs=(read[owner],), attention_mask=asked.attention_mask[owner],
             decoder_input_ids=self.model.prepare_decoder_input_ids_from_labels(said.input_ids),
         ).logits  # fmt: skip
-        chances = logits.float().log_softmax(-1).gather(-1, said.input_ids[..., None])[..., 0]
-        return (chances * said.attention_mask).sum(-1)
+        logs = logits.float().log_softmax(-1).gather(-1, said.input_ids[..., None])[..., 0]
+        return (logs * said.attention_mask).sum(-1)
 
     def reweigh(self, made: Sequence[Guess]) -> None:
         "Add T5's log-probabilities to the merits of each guess that has close candidates."
@@ -70,9 +66,9 @@ class Rewriter:
             close = {word: merit for word, merit in guess.merits.items() if merit > least}
             if len(close) > 1:
                 with scoring(self.model):
-                    chances = self.log_chances([question(made, at)], [list(close)]).tolist()
+                    logs = self.log_probabilities([question(made, at)], [list(close)]).tolist()
                 guess.merits.clear()
-                guess.merits.update({w: close[w] + c for w, c in zip(close, chances, strict=True)})
+                guess.merits.update({w: close[w] + c for w, c in zip(close, logs, strict=True)})
 
     def fingerprint(self) -> str:
         return weights_digest(self.model)

@@ -22,10 +22,12 @@ REVIEW = "A slow start, but a great cast, clever jokes and a charming ending."
 
 @cache
 def _distilbert() -> tuple[Any, Any]:
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import AutoModelForSequenceClassification
 
-    model = AutoModelForSequenceClassification.from_pretrained(DEFAULT_MODEL).requires_grad_(False)
-    return AutoTokenizer.from_pretrained(DEFAULT_MODEL), model
+    from socattack.victims.pretrained import load_as
+
+    model, tokenizer = load_as(AutoModelForSequenceClassification, DEFAULT_MODEL)
+    return tokenizer, model.requires_grad_(False)
 
 
 @cache

@@ -16,12 +16,14 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from transformers import AutoModel
 
 from ..attacks.baselines import Baseline, build, textattack
 from ..errors import InputError, require
 from ..fingerprint import fingerprint
 from ..text import tagged_words
 from ..victims.devices import best_device, quickest_products, scoring
+from ..victims.pretrained import load_as
 
 # %% ../../nbs/research/lite.ipynb #05e81626
 def published(name: str, recipe: Any) -> Baseline:
@@ -84,10 +86,8 @@ _semantics, _grammar = textattack.constraints.semantics, textattack.constraints.
 
 @cache
 def _minilm() -> tuple[Any, Any]:
-    from transformers import AutoModel, AutoTokenizer
-
-    model = AutoModel.from_pretrained(ENCODER, use_safetensors=True)
-    return model.to(best_device()), AutoTokenizer.from_pretrained(ENCODER)
+    model, tokenizer = load_as(AutoModel, ENCODER)
+    return model.to(best_device()), tokenizer
 
 
 def _embedded(texts: list[str]) -> dict[str, Any]:

@@ -23,9 +23,8 @@ from ..constraints import matched_spans, protected_spans
 from ..defenses.normalizer import normalize
 from ..text import apply_edits, derive_seed
 from .checkpoints import Checkpoint
-from .examples import Examples
 from .learners import Learner
-from .loop import Descent, OnStep, epoch_batches, training_precision
+from .loop import Examples, OnStep, Trainer
 from ..transforms.evasive import TRICKS
 from ..transforms.everyday import everyday
 from ..transforms.kinds import WHOLE_TEXT
@@ -130,22 +129,15 @@ def fine_tune(
     on_step: OnStep,
 ) -> None:
     "Train the learner's model on `augmentation`, from where `checkpoint` left off."
-    model, size = learner.victim.model, math.ceil(batch_size / 2)
-
-    def batches(epoch: int) -> list[Twinned]:
-        pairs = augmentation.pairs(epoch, learner.victim)
-        return epoch_batches(pairs, size, derive_seed(augmentation.seed, "epoch", epoch))
 
     def loss(batch: Twinned) -> torch.Tensor:
         texts = [text for text, _ in batch] + [twin for _, (twin, _) in batch]
         labels = [label for _, (_, label) in batch]
         return twin_loss(learner.logits(texts), labels, augmentation.method.consistency)
 
-    steps, precision = math.ceil(len(augmentation.rows) / size), training_precision(model)
-    descent = Descent(
-        model, precision, augmentation.epochs, steps, learner.learning_rate, augmentation.seed
-    )
-    descent.run(checkpoint, batches, loss, on_step)
+    epochs, size = augmentation.epochs, math.ceil(batch_size / 2)  # each row brings its twin
+    trainer = Trainer(learner.victim.model, epochs, size, learner.learning_rate, augmentation.seed)
+    trainer.run(checkpoint, lambda epoch: augmentation.pairs(epoch, learner.victim), loss, on_step)
 
 # %% ../../nbs/training/hardening.ipynb #9303230b
 def refit(victim: SklearnVictim, augmentation: Augmentation, everything: Examples) -> SklearnVictim:

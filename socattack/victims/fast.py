@@ -75,7 +75,7 @@ def fast_copy(victim: TransformerVictim, samples: Sequence[str]) -> Victim:
             return Int8Victim(victim, graph)
     graph = quantized(model, *recipe)
     path = folder / f"{key}-{digest(graph)}.onnx"
-    if victim.lasting:
+    if victim.cache_fast_copy:
         with suppress(OSError, InputError):
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"), replacing(path) as draft:

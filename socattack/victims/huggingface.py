@@ -171,7 +171,7 @@ class TransformerVictim(Logits, Victim):
 
     batch_size = 4096  # it cuts its own batches, and does better the more texts it sees
     takes_pairs = True
-    lasting = True  # false for a model in training, whose fast copy is not worth caching
+    cache_fast_copy = True
 
     def __init__(
         self,

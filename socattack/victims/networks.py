@@ -13,26 +13,17 @@ from torch import Tensor, nn
 PAD, UNK = 0, 1
 
 
-def _embedding(words: int, size: int) -> nn.Embedding:
-    table = nn.Embedding(words, size, padding_idx=PAD)
-    with torch.no_grad():
-        table.weight.mul_(0.05)  # torch's default noise would drown what a rare word learns
-    return table
-
-
 def _pool(features: Tensor, ids: Tensor) -> Tensor:
     "The maximum of each feature over a text's real positions."
     return features.masked_fill((ids == PAD)[..., None], -torch.inf).amax(dim=1)
 
 
 class WordCNN(nn.Module):
-    "50-dimensional embeddings, 100 filters of 3 words, max-pooling and two dense layers."
+    "Embeddings, 100 filters of 3 words, max-pooling and two dense layers."
 
-    max_length, embedding_size = 400, 50
-
-    def __init__(self, words: int, classes: int, embedding_size: int = embedding_size) -> None:
+    def __init__(self, words: int, classes: int, embedding_size: int) -> None:
         super().__init__()
-        self.embedding = _embedding(words, embedding_size)
+        self.embedding = nn.Embedding(words, embedding_size, padding_idx=PAD)
         self.dropout = nn.Dropout(0.3)
         self.filters = nn.Conv1d(embedding_size, 100, kernel_size=3, padding=1)
         self.head = nn.Sequential(nn.Linear(100, 100), nn.ReLU(), nn.Linear(100, classes))
@@ -44,13 +35,11 @@ class WordCNN(nn.Module):
 
 # %% ../../nbs/victims/networks.ipynb #c261a444
 class BiLSTM(nn.Module):
-    "200-dimensional embeddings, 150 units each way, max-pooling and one dense layer."
+    "Embeddings, 150 units each way, max-pooling and one dense layer."
 
-    max_length, embedding_size = 128, 200
-
-    def __init__(self, words: int, classes: int, embedding_size: int = embedding_size) -> None:
+    def __init__(self, words: int, classes: int, embedding_size: int) -> None:
         super().__init__()
-        self.embedding = _embedding(words, embedding_size)
+        self.embedding = nn.Embedding(words, embedding_size, padding_idx=PAD)
         self.dropout = nn.Dropout(0.3)
         self.ahead = nn.LSTM(embedding_size, 150, batch_first=True)
         self.back = nn.LSTM(embedding_size, 150, batch_first=True)

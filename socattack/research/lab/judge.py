@@ -82,10 +82,12 @@ class Judge:
     "Restores words with a masked language model."
 
     def __init__(self, name: str = "distilbert/distilbert-base-uncased") -> None:
-        from transformers import AutoModelForMaskedLM, AutoTokenizer
+        from transformers import AutoModelForMaskedLM
 
-        self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForMaskedLM.from_pretrained(name).to(best_device()).eval()
+        from socattack.victims.pretrained import load_as
+
+        model, self.tokenizer = load_as(AutoModelForMaskedLM, name)
+        self.name, self.model = name, model.to(best_device())
         self.ids = self.tokenizer.get_vocab()
         self.frequency = _frequencies(self.ids)
         self.words = list(self.frequency)

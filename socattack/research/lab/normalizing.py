@@ -21,8 +21,8 @@ from ...data.source import open_data
 from ...defenses.normalizer import Normalizer
 from ...errors import InputError
 from .normalizers import Corrector, symspell
+from ..training.rewriter import train_rewriter
 from ...text import Edit, apply_edits, derive_seed, reversed_edits, word_spans
-from ...training.rewriter import train_rewriter
 
 # %% ../../../nbs/research/lab/normalizing.ipynb #1453a3ea
 def outcomes(text: str, wanted: Iterable[Edit], correct: Corrector) -> Iterator[tuple[bool, bool]]:

@@ -15,6 +15,7 @@ import transformers
 import socattack as sa
 from .runner import quiet_audit
 from .victims import sample_rows
+from ...victims.pretrained import load_as
 
 # %% ../../../nbs/research/lab/prompting.ipynb #be18a805
 SMALL_MODEL, CLASSES = "HuggingFaceTB/SmolLM2-135M-Instruct", ["negative", "positive"]
@@ -40,8 +41,8 @@ def plain_class(model: Any, tokenizer: Any, prompt: str) -> str:
 # %% ../../../nbs/research/lab/prompting.ipynb #6c973461
 def shared_gain(arguments: dict[str, Any], name: str = SMALL_MODEL) -> dict[str, Any]:
     "Queries and seconds for each way in each round, and how many classes differ."
-    model: Any = transformers.AutoModelForCausalLM.from_pretrained(name).float().eval()
-    tokenizer, prompt = transformers.AutoTokenizer.from_pretrained(name), long_prompt()
+    model, tokenizer = load_as(transformers.AutoModelForCausalLM, name)
+    model, prompt = model.float(), long_prompt()
     plain_class(model, tokenizer, prompt)  # the first call of a model is slow
     rounds, same = [], list[bool]()
     for turn in range(3):

@@ -22,8 +22,8 @@ from ...data.source import open_data
 from ...fingerprint import fingerprint
 from .cells import DEFENSES, Cell
 from .provenance import PACKAGE
+from ..training.train import train
 from ...text import word_spans
-from ...training.train import train
 
 # %% ../../../nbs/research/lab/victims.ipynb #f74916ee
 def sample_rows() -> list[dict[str, Any]]:
