@@ -112,7 +112,9 @@ HONEST = [
     # acronyms
     "an FK constraint", "an FK that points here", "the FK you added", "how the CRP level rose",
     "the SHT sensor", "a DMN model", "listed on NYSE", "the MSM said", "we flew to KL", "an NSAID",
+    "FCK won", "we beat FCK at home", "the FKN group", "a U.S.-led force",
     # technical tokens
+    "ticket c0ffee closed", "sha 5ca1ab1e", "SKU B4D-5H17", "order b3cs5e shipped",
     "a 64-bit CPU", "32-bit, 8-hr, 7-under, 4-pin", "order a55e7 shipped", "commit 5e1ec7", "id t3st5",
     "x86_64 ps5 l10n Power5", "Game 5 on Nov 4", "20mbs 5mls 4ms 5kw", "v1.2.3-rc1", "$7 and the $3",
     # abbreviations
@@ -141,6 +143,9 @@ REVEALED = {
     "http://x.org/fr33-m0n3y": "http://x.org/free-money",
     "Fuk you": "Fuck you",
     "holy SHT": "holy shit",
+    "so Fck": "so Fuck",
+    "OH FCK": "OH FUCK",
+    "FCK you": "fuck you",
     "order fr33 pills": "order free pills",
     "Dr 1diot": "Dr idiot",
     "@wful": "awful",
@@ -182,7 +187,7 @@ def test_markup_does_not_shelter_a_disguise(wrapper):
 
 @pytest.mark.parametrize("case", [str.capitalize, str.upper])
 def test_capitals_do_not_shelter_a_disguise(case):
-    for spelt in ("stupd", "idoit", "fr33", "looooser", "btch", "fck", "fcuk", "monney", "stüpid"):
+    for spelt in ("stupd", "idoit", "fr33", "looooser", "btch", "fcuk", "monney", "stüpid"):
         assert (
             sa.normalize(f"so {case(spelt)}").lower()
             == sa.normalize(f"so {spelt}")

@@ -68,16 +68,16 @@ def log_unchanged(token: str) -> float:
 
 # %% ../../nbs/defenses/choices.ipynb #7c763a13
 class Choices(NamedTuple):
-    "The merit of a token as it is written, and the words that it may stand for."
+    "The score of a token as it is written, and the words that it may stand for."
 
-    merit: float  # of the unchanged token
-    words: tuple[tuple[str, float], ...] = ()  # the candidates with their merits, the best first
-    abroad: float = 0  # 1 for a word of another language, and -1 for an English word
+    score: float  # of the unchanged token
+    words: tuple[tuple[str, float], ...] = ()  # the candidates with their scores, the best first
+    foreign: float = 0  # 1 for a word of another language, and -1 for an English word
 
     @property
     def lead(self) -> float:
         "How far the best candidate is ahead of the unchanged token."
-        return self.words[0][1] - self.merit if self.words else -math.inf
+        return self.words[0][1] - self.score if self.words else -math.inf
 
 
 SHORT_FORMS = {
@@ -91,7 +91,7 @@ _standard_speller = cache(lambda: Speller(log_chances()))
 
 # %% ../../nbs/defenses/choices.ipynb #b84b32ba
 def _split(spelt: str, chances: Mapping[str, float], own: Container[str]) -> dict[str, float]:
-    "The likeliest way to split `spelt` into several words, if there is one, and its merit."
+    "The likeliest way to split `spelt` into several words, if there is one, and its score."
     best = {0: (0.0, "")}
     for start in filter(best.__contains__, range(len(spelt))):
         before, words = best[start]
@@ -108,7 +108,7 @@ def _split(spelt: str, chances: Mapping[str, float], own: Container[str]) -> dic
 
 # %% ../../nbs/defenses/choices.ipynb #0067130a
 def _candidates(token: str, chooser: "Chooser") -> Iterator[tuple[str, float]]:
-    "Each word that `token` may stand for, with its merit. A word may come more than once."
+    "Each word that `token` may stand for, with its score. A word may come more than once."
     word, chances = token.lower(), chooser.chances
     plains = readings(spelt := bare(word))
     first, cost = next(iter(plains.items()))
@@ -119,8 +119,8 @@ def _candidates(token: str, chooser: "Chooser") -> Iterator[tuple[str, float]]:
             known |= plain in chances and plain in plains
             yield plain, log_prior(plain, listed) + chance
     if len(first) > 4:
-        for words, merit in _split(first, chances, chooser.own).items():
-            yield words, merit + cost
+        for words, score in _split(first, chances, chooser.own).items():
+            yield words, score + cost
     if len(first) > _LONGEST_GUESSED or len(set(first)) < 2:
         return
     for speller in chooser.spellers:
@@ -129,13 +129,10 @@ def _candidates(token: str, chooser: "Chooser") -> Iterator[tuple[str, float]]:
         if "*" in first:
             yield from speller.unmasked(first).items()
         elif not known:
-            if not spelt.replace("'", "").isalnum():
-                masked = speller.unmasked(re.sub(r"\W", "*", spelt))
-                yield from ((other, merit - 3) for other, merit in masked.items())
             unchanged = log_unchanged(first) - 1 if first != word else -math.inf
-            for other, merit in speller.near(first).items():
-                if merit > unchanged:
-                    yield other, merit + 1.5 * cost - 2 * (first != word)
+            for other, score in speller.near(first).items():
+                if score > unchanged:
+                    yield other, score + 1.5 * cost - 2 * (first != word)
 
 # %% ../../nbs/defenses/choices.ipynb #ce9d60a0
 class Chooser:
@@ -145,9 +142,9 @@ class Chooser:
         self.own = {w: max(log_chances().get(w, -11), -11) for w in map(str.lower, vocabulary)}
         self.chances = log_chances() | self.own
         self.sorted = sorted(self.chances)
-        self.spellers = (
-            [_standard_speller(), Speller(self.own)] if self.own else [_standard_speller()]
-        )
+        self.spellers = [_standard_speller()]
+        if self.own:
+            self.spellers.append(Speller(self.own))
         self._cached = lru_cache(maxsize=100_000)(self._choices)
 
     def choices(self, token: str) -> Choices:
@@ -170,20 +167,20 @@ class Chooser:
         token = token.replace("’", "'")
         chance = self.chances.get(word := token.lower())
         lean = in_use_abroad().get(word, UNLISTED) - in_use().get(word, UNLISTED)
-        abroad = (lean > 2) - (lean < -1) if len(word) > 1 else 0
+        foreign = (lean > 2) - (lean < -1) if len(word) > 1 else 0
         short = word in SHORT_FORMS and word not in self.own and not _AMBIGUOUS.fullmatch(word)
         if short and (token.islower() or len(word) > 2):
             return Choices(-10.5, ((SHORT_FORMS[word], -8),))
         if chance and self._has_odd_case(token):
             return Choices(chance - 9, ((word, log_prior(word, chance)),))
         if (chance or -99) > -15.5 or len(word) < 2 or is_jargon(token) or not is_latin(word):
-            return Choices(chance or in_use().get(word, -12), (), abroad)
-        merit, found = log_unchanged(token), dict[str, float]()
-        for other, score in _candidates(token, self):
-            found[other] = max(score + 3 * (other in self.own), found.get(other, -math.inf))
+            return Choices(chance or in_use().get(word, -12), (), foreign)
+        score, found = log_unchanged(token), dict[str, float]()
+        for other, own in _candidates(token, self):
+            found[other] = max(own + 3 * (other in self.own), found.get(other, -math.inf))
         ranked = sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:12]
-        words = [pair for pair in ranked if pair[1] > merit - 8]
+        words = [pair for pair in ranked if pair[1] > score - 8]
         if words and words[0][0] not in self.own and not is_credible(token, words[0][0]):
             words = []
         words = [pair for pair in words if not is_obscene(pair[0]) or is_credible(token, pair[0])]
-        return Choices(merit, tuple(words), abroad)
+        return Choices(score, tuple(words), foreign)

@@ -31,9 +31,8 @@ def _latin_lookalike(letter: str) -> str:
     "The Latin letter that `letter` can be mistaken for, or `letter` if there is none."
     if _OTHER_SCRIPT.match(letter):
         for lookalike in sorted(entry["c"] for entry in confusables_data.get(letter, ())):
-            plain = {"ĸ": "k", "ʍ": "m"}.get(lookalike) or anyascii(
-                lookalike
-            )  # anyascii reads these two by sound
+            # anyascii reads these two letters by their sound, and not by their shape
+            plain = {"ĸ": "k", "ʍ": "m"}.get(lookalike) or anyascii(lookalike)
             if _LATIN.match(lookalike) and len(plain) == 1:
                 return plain.replace("l", "I").upper() if letter.isupper() else plain.lower()
     return letter

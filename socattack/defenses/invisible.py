@@ -30,10 +30,9 @@ def displayed(paragraph: str) -> str:
         return paragraph
     pinned, has_rtl = paragraph, bool(_RTL.search(paragraph))
     if has_rtl:  # each run goes in a left-to-right override, between two left-to-right marks
-        pinned = _RTL.sub(
-            "\u200e\u202d\\g<0>\u202c\u200e", regex.sub("[\u200f\u061c]", "", paragraph)
-        )
-    shown: str = _CONTROL.sub("", get_display(pinned, base_dir="L"))
+        unmarked = regex.sub("[\u200f\u061c]", "", paragraph)
+        pinned = _RTL.sub("\u200e\u202d\\g<0>\u202c\u200e", unmarked)
+    shown: str = _CONTROL.sub("", str(get_display(pinned, base_dir="L")))
     before, after = _LTR_WORD.findall(_CONTROL.sub("", paragraph)), _LTR_WORD.findall(shown)
     unchanged = sorted(before) == sorted(after) if has_rtl else before == after
     return paragraph if unchanged else shown
@@ -49,30 +48,25 @@ _JOINING = r"[^\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Common}\p{Inherited}
 _SELECTOR = r"\p{Variation_Selector}"
 _INVISIBLE = regex.compile(
     rf"""(?=\p{{DI}})
-    (?:(?:(?<=\N{{WAVING BLACK FLAG}})(?:{_REGION})\N{{CANCEL TAG}}
-    | (?<=[\d\#*])\ufe0f(?=\u20e3)                                    # a keycap
+    (?:(?<=\N{{WAVING BLACK FLAG}})(?:{_REGION})\N{{CANCEL TAG}}(*SKIP)(*FAIL) | (?:(?!
+      (?<=[\d\#*])\ufe0f(?=\u20e3)                                    # a keycap
     | (?<=\p{{ExtPict}})[\ufe0e\ufe0f](?!{_SELECTOR})                 # an emoji's style
     | (?<=[\p{{ExtPict}}--\p{{EPres}}])\ufe0f
     | (?<=[\p{{ExtPict}}\p{{EMod}}]\ufe0f?)\u200d(?=\p{{ExtPict}})    # joined emoji
     | (?<={_JOINING}|[\p{{Sm}}--\p{{ASCII}}]){_SELECTOR}(?!{_SELECTOR})  # a variant of a glyph
     | (?<={_JOINING}[\p{{M}}--\p{{DI}}]?)[\u200b-\u200d\u180e]        # Persian, Hindi, Thai
     | (?<![\p{{DI}}\p{{Latin}}])[\u200c\u200d](?={_JOINING})
-    )(*SKIP)(*FAIL) | .)""",
+    )\p{{DI}})++)""",
     regex.VERBOSE | regex.V1,
 )
 
 
-def _hidden(text: str) -> Iterator[tuple[int, int]]:
-    "The runs of invisible characters that have no honest use in `text`."
-    has_rtl, start, end = bool(_RTL.search(text)), 0, 0
-    for match in _INVISIBLE.finditer(text):
-        if has_rtl and _CONTROL.match(match[0]):
-            continue
-        if match.start() > end:
-            yield start, end
-            start = match.start()
-        end = match.end()
-    yield start, end
+def _hidden(text: str) -> Iterator[Edit]:
+    "Edits that remove the invisible characters that have no honest use in `text`."
+    has_rtl = bool(_RTL.search(text))  # right-to-left text needs its controls
+    for run in _INVISIBLE.finditer(text):
+        if (kept := "".join(_CONTROL.findall(run[0])) if has_rtl else "") != run[0]:
+            yield Edit(run.start(), run.end(), run[0], kept, "normalized")
 
 # %% ../../nbs/defenses/invisible.ipynb #5bb3b204
 _ENTITY = regex.compile(r"&(?:#\d{1,7}|#[xX]\p{AHex}{1,6}|\w{2,30});")
@@ -100,5 +94,4 @@ def revealing_edits(text: str) -> list[Edit]:
     "Edits that bring `text` closer to what a reader sees."
     if (edits := list(_decoded(text))) or text.isascii():
         return edits
-    removed = (Edit(a, b, text[a:b], "", "normalized") for a, b in _hidden(text) if a < b)
-    return list(_reordered(text)) or list(removed)
+    return list(_reordered(text)) or list(_hidden(text))

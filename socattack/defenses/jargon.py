@@ -31,7 +31,7 @@ _COMPUTING = """i18n l10n cnt dict init impl func fn args argv kwargs attr attrs
 env buf ptr idx len str val var vars msgs num obj param params pwd cwd cmd req res err fmt lib libs pkg
 repo regex async bool enum struct const stdin stdout stderr usr mkdir chmod chown sudo grep awk sed fsck
 npm pid tcp udp dns ssl tls vpn sql csv tsv json yaml yml xml html css jpg png svg pdf btn nav img href
-auth oauth api sdk cli gui cpu gpu ssd hdd fk pk nowrap readonly autofocus autoplay novalidate"""
+sha auth oauth api sdk cli gui cpu gpu ssd hdd fk pk nowrap readonly autofocus autoplay novalidate"""
 _SPECIALIST = frozenset(f"{_MEDICAL} {_TRADE}".split())
 _KNOWN = _SPECIALIST.union(_UNITS.split(), _COMPUTING.split())
 

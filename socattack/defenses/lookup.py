@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .choices import Choices, Chooser
+from .context import around
 from .tokens import Token
 from ..errors import InputError
 from ..spelling.lexicon import affinity, in_use
@@ -70,22 +71,20 @@ class LookupTable:
             options = [chooser.choices(raw if raw[:1].isalnum() else "") for raw, _ in row]
             for at, ((raw, normal), choices) in enumerate(zip(row, options, strict=True)):
                 if normal and choices.words and self.counts[raw.lower(),].total() <= 2:
-                    others = options[max(at - 8, 0) : at] + options[at + 1 : at + 9]
                     right.append(choices.words[0][0] == normal)
-                    features.append(self._features(raw, choices, others, right[-1]))
-        self.weights = (
-            _regression(np.array(features), np.array(right)) if len(right) >= 200 else None
-        )
+                    features.append(self._features(raw, choices, around(options, at), right[-1]))
+        enough = len(right) >= 200
+        self.weights = _regression(np.array(features), np.array(right)) if enough else None
 
     def _features(
         self, token: str, choices: Choices, others: Sequence[Choices], own: int = 0
     ) -> list[float]:
-        (word, merit), *rest = choices.words
+        (word, score), *rest = choices.words
         spelt, met = token.lower(), self.normals[word] - own
         return [
-            1, min(choices.lead, 8), max(merit, -25) + 14, min(merit - rest[0][1], 5) if rest else 5,
-            min(len(token), 8), token.istitle(), token.isupper(), spelt in in_use(), choices.abroad,
-            max(sum(other.abroad for other in others), -3), math.log1p(met), met > 0,
+            1, min(choices.lead, 8), max(score, -25) + 14, min(score - rest[0][1], 5) if rest else 5,
+            min(len(token), 8), token.istitle(), token.isupper(), spelt in in_use(), choices.foreign,
+            max(sum(other.foreign for other in others), -3), math.log1p(met), met > 0,
             " " in word, len(word) < 4, len(word) > len(spelt), word[-1] == spelt[-1],
             word == spelt + "g", word == spelt, set(word) == set(spelt),
         ]  # fmt: skip
@@ -102,21 +101,15 @@ class LookupTable:
             return None
         left = _neighbour("".join(text[max(token.start - 40, 0) : token.start].split()[-1:]))
         right = _neighbour("".join(text[token.end : token.end + 40].split()[:1]))
-        sides = [
-            self.counts.get(key, Counter()) for key in ((left, spelt, None), (None, spelt, right))
-        ]
+        keys = (left, spelt, None), (None, spelt, right)
 
-        def merit(normal: str) -> float:
+        def score(normal: str) -> float:
             share, words = seen[normal] / seen.total(), normal.split() or [""]
             fit = math.exp(0.4 * (affinity(left, words[0]) + affinity(words[-1], right)))
-            return (
-                math.prod(side[normal] + share for side in sides)
-                / share
-                * fit
-                * (1.1 if normal != spelt else 1)
-            )
+            sides = math.prod(self.counts.get(key, Counter())[normal] + share for key in keys)
+            return sides / share * fit * (1.1 if normal != spelt else 1)
 
-        return max(seen, key=merit)
+        return max(seen, key=score)
 
 # %% ../../nbs/defenses/lookup.ipynb #8145637c
 def _regression(features: Any, right: Any) -> Any:

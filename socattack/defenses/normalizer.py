@@ -7,9 +7,7 @@ __all__ = ['standard_normalizer', 'composed', 'Normalizer', 'normalize']
 
 # %% ../../nbs/defenses/normalizer.ipynb #f9f14eeb
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -51,7 +49,7 @@ def composed(text: str, first: Sequence[Edit], second: Sequence[Edit]) -> list[E
 _PASSES = 12
 
 
-def _settled(text: str, step: Callable[[str], list[Edit]]) -> list[Edit] | None:
+def _repeated(text: str, step: Callable[[str], list[Edit]]) -> list[Edit] | None:
     "The edits of all passes of `step` over `text`, or None if the passes do not end."
     edits, current = list[Edit](), text
     for _ in range(_PASSES):
@@ -65,43 +63,9 @@ def _settled(text: str, step: Callable[[str], list[Edit]]) -> list[Edit] | None:
 def _folding_edits(text: str) -> list[Edit]:
     return edits_of(text, [Guess(piece, {}) for piece in pieces(text)])
 
-# %% ../../nbs/defenses/normalizer.ipynb #735c8318
-_LOADING = threading.Lock()
-_Stages = tuple[Chooser, LookupTable | None, "Rewriter | None"]
-
-
-class _Transformer(ABC):
-    "What scikit-learn asks of a transformer that learns nothing from `fit`."
-
-    @abstractmethod
-    def transform(self, texts: Iterable[str]) -> list[str]: ...
-
-    @abstractmethod
-    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
-
-    def fit(self, texts: Any = None, y: Any = None) -> Self:
-        return self
-
-    def fit_transform(self, texts: Iterable[str], y: Any = None) -> list[str]:
-        return self.transform(texts)
-
-    def set_params(self, **params: Any) -> Self:
-        self.__dict__ = vars(type(self)(**self.get_params() | params))
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.get_params()
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.preprocessing import FunctionTransformer
-
-        return FunctionTransformer().__sklearn_tags__()
-
-# %% ../../nbs/defenses/normalizer.ipynb #0fb5c5f0
-class Normalizer(_Transformer):
-    "Restores non-standard words."
-
-    _loaded: _Stages | None = None
+# %% ../../nbs/defenses/normalizer.ipynb #8523c3f5
+class _Transformer:
+    "The normalizer's parameters, with the methods that scikit-learn expects."
 
     def __init__(
         self,
@@ -120,28 +84,54 @@ class Normalizer(_Transformer):
         self.pairs = pairs if isinstance(pairs, list | tuple) else list(pairs)
         self.rewriter = rewriter
 
+    def fit(self, texts: Any = None, y: Any = None) -> Self:
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("vocabulary", "pairs", "rewriter")}
+
+    def set_params(self, **params: Any) -> Self:
+        self.__dict__ = vars(type(self)(**self.get_params() | params))
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.get_params()
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.preprocessing import FunctionTransformer
+
+        return FunctionTransformer().__sklearn_tags__()
+
+# %% ../../nbs/defenses/normalizer.ipynb #0fb5c5f0
+_LOADING = threading.Lock()
+_Stages = tuple[Chooser, LookupTable | None, "Rewriter | None"]
+
+
+class Normalizer(_Transformer):
+    "Restores non-standard words."
+
+    _loaded: _Stages | None = None
+
     def load(self) -> Self:
         "Load every table now, so that no later call has to wait."
         self.edits("Wrming the ѕtüpid tbles a@b.org")
         return self
 
-    @property
     def _stages(self) -> _Stages:
-        with _LOADING if self._loaded is None else nullcontext():
-            self._loaded = self._loaded or self._build_stages()
-        return self._loaded
+        with _LOADING:
+            if self._loaded is None:
+                words = " ".join(texts_in(self.vocabulary, "vocabulary")).split()
+                chooser, rewriter = Chooser(words), None
+                if self.rewriter is not None:
+                    from socattack.defenses.rewriter import Rewriter
 
-    def _build_stages(self) -> _Stages:
-        words = " ".join(texts_in(self.vocabulary, "vocabulary")).split()
-        chooser, rewriter = Chooser(words), None
-        if self.rewriter is not None:
-            from socattack.defenses.rewriter import Rewriter
-
-            rewriter = Rewriter(Path(self.rewriter).expanduser())
-        return chooser, LookupTable(self.pairs, chooser) if self.pairs else None, rewriter
+                    rewriter = Rewriter(Path(self.rewriter).expanduser())
+                table = LookupTable(self.pairs, chooser) if self.pairs else None
+                self._loaded = chooser, table, rewriter
+            return self._loaded
 
     def _word_edits(self, text: str) -> list[Edit]:
-        chooser, table, rewriter = self._stages
+        chooser, table, rewriter = self._loaded or self._stages()
         made = guesses(text, chooser, table)
         if rewriter:
             rewriter.reweigh(made)
@@ -149,19 +139,19 @@ class Normalizer(_Transformer):
 
     def edits(self, text: str) -> list[Edit]:
         "What would change in `text`, as spans of it."
-        edits = _settled(text, self._word_edits)
-        return edits if edits is not None else _settled(text, _folding_edits) or []
+        edits = _repeated(text, self._word_edits)
+        return edits if edits is not None else _repeated(text, _folding_edits) or []
 
     def transform(self, texts: Iterable[str]) -> list[str]:
         "Each text in standard spelling."
         return [apply_edits(text, self.edits(text)) for text in texts_in(texts, "transform")]
 
-    def fingerprint(self) -> str:
-        rewriter = self._stages[2]
-        return fingerprint([self.vocabulary, self.pairs, rewriter and rewriter.fingerprint()])
+    def fit_transform(self, texts: Iterable[str], y: Any = None) -> list[str]:
+        return self.transform(texts)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("vocabulary", "pairs", "rewriter")}
+    def fingerprint(self) -> str:
+        rewriter = self._stages()[2]
+        return fingerprint([self.vocabulary, self.pairs, rewriter and rewriter.fingerprint()])
 
     def __repr__(self) -> str:
         return f"Normalizer({len(self.vocabulary):,} words, {len(self.pairs):,} pairs)"

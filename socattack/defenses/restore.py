@@ -12,7 +12,7 @@ from typing import NamedTuple
 import regex
 
 from .choices import Choices, Chooser
-from .context import AROUND, Context, is_protected
+from .context import Context, around, is_protected
 from .evidence import is_marked
 from .lookup import LookupTable
 from .tokens import Token, tokens
@@ -20,17 +20,15 @@ from ..spelling.lexicon import affinity
 from ..text import Edit
 
 # %% ../../nbs/defenses/restore.ipynb #59c7670a
-def _context_bonus(
-    letters: str, own: Choices, others: Sequence[Choices], chooser: Chooser
-) -> float:
-    "What the `others` add to the merit of leaving a token as it is."
-    disguised = sum(other.lead > 3 and other.abroad <= 0 for other in others)
-    abroad = sum(other.abroad for other in others) + own.abroad / 2 - disguised / 4
-    if abroad > 0:
+def _context_bonus(letters: str, own: Choices, others: list[Choices], chooser: Chooser) -> float:
+    "What the `others` add to the score of leaving a token as it is."
+    disguised = sum(other.lead > 3 and other.foreign <= 0 for other in others)
+    foreign = sum(other.foreign for other in others) + own.foreign / 2 - disguised / 4
+    if foreign > 0:
         word = own.words[0][0]
-        swapped = len(word) > 3 and own.abroad <= 0 and sorted(word) == sorted(letters)
-        blatant = (swapped or is_marked(letters)) and chooser.choices(word).abroad <= 0
-        return min(1 + 4 * abroad, 4 if blatant else 12)
+        swapped = len(word) > 3 and own.foreign <= 0 and sorted(word) == sorted(letters)
+        blatant = (swapped or is_marked(letters)) and chooser.choices(word).foreign <= 0
+        return min(1 + 4 * foreign, 4 if blatant else 12)
     if disguised:
         return -1 - min(disguised, 2)
     return 4 * (letters.isupper() and letters.isalpha() and len(letters) < 5)
@@ -61,7 +59,7 @@ def _choices(token: Token, chooser: Chooser) -> Choices:
     if token.role == "name" and token.letters.islower():
         return chooser.choices(token.letters.capitalize())
     choices = chooser.choices(token.letters)
-    return choices._replace(abroad=0) if token.role == "literal" else choices
+    return choices._replace(foreign=0) if token.role == "literal" else choices
 
 
 def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> list[Guess]:
@@ -75,27 +73,22 @@ def guesses(text: str, chooser: Chooser, table: LookupTable | None = None) -> li
         if table and token.role in ("text", "hashtag") and (normal := table.normal(text, token)):
             merits.update({normal: 0} if normal != token.letters.lower() else {})
         elif own.words:
-            others = options[max(at - AROUND, 0) : at] + options[at + 1 : at + 1 + AROUND]
-            stays, left, right = (
-                own.merit + _context_bonus(token.letters, own, others, chooser),
-                "",
-                "",
-            )
+            left = right = ""
             if at and text[found[at - 1].end : token.start] in _SPACES:
                 left = made[at - 1].word
             if at + 1 < len(made) and text[token.end : found[at + 1].start] in _SPACES:
-                right = (
-                    options[at + 1].words[0][0] if options[at + 1].lead > 0 else made[at + 1].word
-                )
+                after = options[at + 1]
+                right = after.words[0][0] if after.lead > 0 else made[at + 1].word
+            others = around(options, at)
+            unchanged = own.score + _context_bonus(token.letters, own, others, chooser)
             leads = {
-                word: merit + 0.9 * (affinity(left, word) + affinity(word, right)) - stays
-                for word, merit in own.words
+                word: score + 0.9 * (affinity(left, word) + affinity(word, right)) - unchanged
+                for word, score in own.words
             }
             best = max(leads, key=leads.__getitem__)
             trusted = table.trusts(token.letters, own, others) if table else None
-            if (leads[best] > 0 if trusted is None else trusted) and not is_protected(
-                context, at, best
-            ):
+            accepted = leads[best] > 0 if trusted is None else trusted
+            if accepted and not is_protected(context, at, best):
                 merits.update(leads)
     return made
 
