@@ -147,22 +147,20 @@ website:
               - engine/outputs.ipynb
               - engine/decision.ipynb
               - engine/goal.ipynb
-              - engine/scorer.ipynb
-              - engine/caller.ipynb
+              - engine/boundary.ipynb
               - engine/faults.ipynb
-              - engine/pipe.ipynb
-              - engine/meter.ipynb
-              - engine/journal.ipynb
+              - engine/threads.ipynb
               - engine/ledger.ipynb
               - engine/cluster.ipynb
           - section: An audit
             contents:
-              - api/settings.ipynb
+              - config.ipynb
+              - api/parts.ipynb
               - api/calibrate.ipynb
               - api/precision.ipynb
               - api/safeguards.ipynb
               - api/plan.ipynb
-              - api/cost.ipynb
+              - api/resume.ipynb
               - api/audit.ipynb
               - api/single.ipynb
               - api/results.ipynb
@@ -216,7 +214,6 @@ website:
               - api/harden.ipynb
               - report/change.ipynb
               - report/gain.ipynb
-              - api/strangers.ipynb
           - section: Research
             contents:
               - research/flags.ipynb
@@ -295,6 +292,7 @@ website:
             contents:
               - errors.ipynb
               - storage.ipynb
+              - migrations.ipynb
               - decoding.ipynb
               - fingerprint.ipynb
               - progress.ipynb

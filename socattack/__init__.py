@@ -7,7 +7,7 @@ The names in `__all__` are the public surface. Each is imported when it is first
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from socattack.api.audit import audit as audit

@@ -82,8 +82,6 @@ class Record:
         "The inverse of `to_dict`. Fields that this version does not know are passed over."
         known = {name: values[name] for name in Record.__annotations__ if name in values}
         known["edits"] = tuple(Edit(**edit) for edit in values.get("edits", ()))
-        # Earlier releases stored no `untried`. A row's first query is its original text.
-        known.setdefault("untried", known.get("status") == "failure" and known.get("queries") == 1)
         return cls(**known)
 
 # %% ../nbs/records.ipynb #c0b30f1d

@@ -87,7 +87,7 @@ def test_the_default_attack_and_its_flags(cli, toy, reviews):
         return json.loads(Path(flags[0][2:], "run.json").read_text())
 
     assert header("--seed", 1)["attack"] == "social"
-    assert header("--constraints", "loose")["attack"] == "frugal"
+    assert header("--constraints", "loose")["attack"] == "social"
     command = header("--level", "everyday", "--protect", r"gre\w+", "--protect", "dull|aw")[
         "command"
     ]
@@ -97,7 +97,7 @@ def test_the_default_attack_and_its_flags(cli, toy, reviews):
         "the attack has changed"
         in cli(*shlex.split(command)[1:], "--protect", "x", "--out", "again")[1]
     )
-    assert "attack social against frugal" in cli("compare", "again", "constraints")[1]
+    assert "against loose" in cli("compare", "again", "constraints")[1]
 
 
 def test_an_attack_that_the_normalizer_knows_is_flagged(toy):

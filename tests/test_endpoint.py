@@ -12,7 +12,7 @@ from stand_in import CLASSES, PROMPT, StandIn, review, tokens_of
 from toys import ROWS, many_rows, sentiment
 
 import socattack as sa
-from socattack.engine import caller, faults
+from socattack.engine import boundary
 from socattack.victims.base import Busy, Fatal, Rejected, Unreadable
 from socattack.victims.endpoint import is_local, parse_reply
 from socattack.victims.replies import class_scores, named_class
@@ -22,10 +22,9 @@ KEY = "sk-test-0123456789abcdef"
 
 @pytest.fixture(autouse=True)
 def no_waiting_and_no_key(monkeypatch):
-    for module in (faults, caller):
-        monkeypatch.setattr(module, "pause", lambda *_: 0.001)
+    monkeypatch.setattr(boundary, "pause", lambda *_: 0.001)
     for name in ("PATIENCE", "BRIEF"):
-        monkeypatch.setattr(caller, name, 0.05)
+        monkeypatch.setattr(boundary, name, 0.05)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
 
 

@@ -118,26 +118,6 @@ def test_a_stored_cnn_gives_the_same_answers(stored):
     assert [r.confidence for r in now] == pytest.approx([r.confidence for r in then], abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("default", {}),
-        ("paper", {"attack": "paper", "defense": "normalize", "positive": "negative"}),
-    ],
-)
-def test_a_run_that_was_left_half_done_resumes(stored, name, options):
-    out, rows = stored / "unfinished" / name, stored / "unfinished/rows.csv"
-    begun = [result.to_dict() for result in sa.load_run(out)]
-    run = sa.audit(stored / "cnn", rows, out=out, budget=200, progress=False, **options)
-    whole = [json.loads(line) for line in (out / "whole.jsonl").read_text().splitlines()]
-    assert len(begun) == 4 and [result.to_dict() for result in run][:4] == begun
-    assert [r.status for r in run] == [record["status"] for record in whole]
-    assert run.summary()["attack"] == options.get("attack", "frugal")
-    assert ("first release's normalizer" in repr(run)) == (name == "paper")
-    with pytest.raises(sa.InputError, match="the attack has changed"):
-        sa.audit(stored / "cnn", rows, out=out, budget=200, **options, constraints="loose")
-
-
 def test_a_capped_run_goes_on_from_its_paid_answers(stored):
     rows, options = stored / "unfinished/rows.csv", {"attack": "paper", "budget": 200}
     kept = stored / "unfinished/capped"

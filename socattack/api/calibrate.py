@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .settings import AnswerSettings
+from ..config import Config
 from ..data.columns import as_label, listing
 from socattack.data.labels import (
     declared_meanings,
@@ -24,12 +24,19 @@ from socattack.data.labels import (
     name_classes,
     parse_label_map,
 )
-from ..engine.caller import Caller, Input, Refusal, harmless, length
-from ..engine.decision import DecisionRule, Prediction, canonical, folded, labels_in
-from ..engine.outputs import KINDS, check_kind, guess_kind, is_doubtful, sound_rows, tidy
-from ..engine.scorer import Scorer, readable_part
+from ..engine.boundary import Caller, Refusal, Scorer, harmless, length
+from ..engine.decision import DecisionRule, canonical, folded, labels_in
+from socattack.engine.outputs import (
+    KINDS,
+    check_kind,
+    guess_kind,
+    is_doubtful,
+    readable_part,
+    sound_rows,
+    tidy,
+)
 from ..errors import InputError, ModelError
-from ..victims.base import Decided
+from ..victims.base import Decided, Input
 
 # %% ../../nbs/api/calibrate.ipynb #b785a483
 @dataclass(frozen=True)
@@ -40,8 +47,9 @@ class _Sample:
 
 
 def _sample(caller: Caller, texts: Sequence[Input]) -> _Sample:
-    unreadable: dict[Input, Prediction] = {}
-    for asked in (caller.defended(texts), [caller.answered or harmless(texts[0] if texts else "")]):
+    unreadable: dict[Input, str] = {}
+    spare = caller.answered or harmless(texts[0] if texts else "")
+    for asked in (caller.victim.prepare(list(texts)), [spare]):
         answers = [pair for pair in caller.answers(asked) if not isinstance(pair[1], Refusal)]
         # Threads answer in any order, so the batches are put back as they were sent.
         answers.sort(key=lambda pair: (length(pair[0][0]), asked.index(pair[0][0])))
@@ -57,7 +65,7 @@ def _sample(caller: Caller, texts: Sequence[Input]) -> _Sample:
             raise ModelError("The model's answer has the wrong shape: its rows differ in length.")
         if tables:
             return _Sample(answers, np.concatenate(tables), names)
-    if said := [answer.label for answer in unreadable.values()]:
+    if said := list(unreadable.values()):
         raise ModelError(
             "None of the model's first answers names one of its classes. "
             f"It said {said[0][:200]!r}. Check the prompt and --classes."
@@ -183,16 +191,17 @@ class Calibration:
 
 def calibrate(
     caller: Caller,
-    settings: AnswerSettings,
+    config: Config,
     texts: Sequence[Input],
     labels: Sequence[str] = (),  # the distinct labels in the data
     data_classes: Sequence[str] = (),  # the names of the numbered labels, if the data has names
 ) -> Calibration:
     "Work out how to read the model, from its answers to `texts`."
-    sample, label_map = _sample(caller, texts), parse_label_map(settings.label_map)
-    stated, target = _listed(settings.classes), _listed([settings.target])
+    settings, label_map = config.model, parse_label_map(config.data.label_map)
+    sample = _sample(caller, texts)
+    stated, target = _listed(settings.classes), _listed([config.attack.target])
     positive = _listed(settings.positive, [*sample.names, *labels, *stated])
-    told, single = settings.scores or caller.bare.scores, sample.table.shape[1] == 1
+    told, single = settings.scores or caller.victim.bare.scores, sample.table.shape[1] == 1
     check_kind(sample.table, kind := told or guess_kind(sample.table, bool(positive), labels))
     if settings.classes is not None and len(stated) < 2:
         raise InputError(f"--classes takes two classes or more, not {settings.classes!r}.")
@@ -227,12 +236,12 @@ def calibrate(
     caught = classes[1:] if implied else [meant("--positive", name) for name in positive]
     rule = replace(
         rule, classes=classes, positive=tuple(name for name in classes if name in caught),
-        threshold=settings.threshold, labels_only=settings.labels_only or kind == "labels",
+        threshold=settings.threshold, labels_only=config.attack.labels_only or kind == "labels",
     )  # fmt: skip
     _check_threshold(rule)
     scorer = Scorer(caller, rule)
     for batch, raw in sample.answers:
-        scorer.take(batch, raw)
+        scorer.read(batch, raw)
     note = f"The model's answers were taken for {KINDS[kind]}. If they are not, pass --scores."
     return Calibration(
         scorer,

@@ -12,7 +12,9 @@ from string import ascii_uppercase
 from typing import Any
 
 from .results import Run, load_run
+from .resume import same_recipe
 from ..errors import InputError
+from ..migrations import behave_alike
 from ..report.highlight import shortened
 from ..report.summaries import estimate, overall
 from ..report.table import Entry, Table
@@ -25,8 +27,8 @@ def _conditions(run: Run) -> dict[str, Any]:
     "Everything but the model and the attack that decides how a row ends."
     header, positive = run._header, positive_classes(run._header)
     return {
-        **{name: header["settings"].get(name) for name in ("budget", "constraints", "protect")},
-        "level": "everyday" if header.get("level") == "everyday" else None,
+        **{name: header["settings"][name] for name in ("budget", "constraints", "protect")},
+        "level": "everyday" if header["level"] == "everyday" else None,
         "target": header["target"],
         "use of scores": "none" if header["labels_only"] else "full",
         "positive classes": sorted(positive) if len(positive) > 1 else None,
@@ -45,12 +47,12 @@ def differences(old: Run, new: Run) -> list[str]:
     "How the attacks of two runs, or their conditions, differ."
     first, second = old._header, new._header
     found = _unequal(*({"attack": run._header["attack"], **_conditions(run)} for run in (old, new)))
-    a, b = ((h["fingerprints"]["attack"], h.get("revision")) for h in (first, second))
-    return found or [f"two versions of {first['attack']}"] * (a != b)
+    same = same_recipe(first, second) and behave_alike(first, second)
+    return found or [f"two versions of {first['attack']}"] * (not same)
 
 
 def _starts_from_examples(run: Run) -> bool:
-    return bool(run._header["settings"].get("start_from"))
+    return bool(run._header["settings"]["start_from"])
 
 
 def _is_finished(run: Run) -> bool:
@@ -61,7 +63,7 @@ def obstacles(old: Run, new: Run) -> list[str]:
     "Why a difference between two runs cannot be put down to the model or to the attack."
     found = _unequal(_conditions(old), _conditions(new))
     a, b = (
-        (run._header["fingerprints"]["model"], run._header["settings"].get("threshold"))
+        (run._header["fingerprints"]["model"], run._header["settings"]["threshold"])
         for run in (old, new)
     )
     if not found and a != b and differences(old, new):

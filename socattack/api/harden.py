@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .holdout import Division, divide
+from .parts import build_recipe, build_victim
 from .repeat import repeat
 from .results import Run
 from .retraining import Retraining, audit_given, train_copy
-from .settings import Names, Settings, plain
-from ..attacks.catalog import DEFAULT_ATTACK
 from ..attacks.social import Social
+from ..config import HARDEN, AttackConfig, Config, ModelConfig, TrainingConfig, takes
 from ..data.columns import listing
-from ..data.labels import LabelMap
-from ..defenses.defended import defend, replayed
+from ..defenses.defended import replayed
 from ..defenses.normalizer import Normalizer
 from ..errors import InputError, ModelError, one_of
 from ..fingerprint import fingerprint
+from ..migrations import FORMAT
 from ..report.change import compare_models, judge
 from ..report.gain import gain_figure, gain_html, gain_verdict
 from ..report.highlight import printable
@@ -108,38 +108,25 @@ def _claim_folder(out: Path, settings: Mapping[str, Any]) -> None:
         raise InputError(f"{out} holds other files. Use another --out.")
     write_json(out / HARDENING, settings)
 
-
-def _repeat_command(arguments: Mapping[str, Any], settings: Settings) -> str:
-    "The command that repeats a hardening. It names a new folder, so the finished model is kept."
-    label_map, positive = (plain(settings)[name] for name in ("label_map", "positive"))
-    written = {
-        "out": f"{Path(arguments['out'])}-again", "label_map": label_map, "progress": None,
-        "positive": ",".join(positive) if isinstance(positive, list) else positive,
-    }  # fmt: skip
-    return repeat(harden, {**arguments, **written})
-
 # %% ../../nbs/api/harden.ipynb #ef0cb1c9
-_BUDGET = 1000  # the default of `audit`
-
-
 def _carry_out(job: Retraining, how: Mapping[str, Any], command: str) -> Hardening:
     division, out, before = job.division, job.out, audit_given(job)
     checkpoint = Checkpoint(out / "checkpoint.safetensors", dict(how))
     hardened = train_copy(job, how, checkpoint)
     hardened.name, refitted = str(out), isinstance(hardened, SklearnVictim)
     ready = job.judging(
-        job.guarded(hardened), model=str(out), allow_pickle=refitted,
-        defense=job.settings.victim.defense or job.victim.defense,
-        trust_remote_code=job.settings.victim.trust_remote_code,
+        job.victim.with_model(hardened), model=str(out), allow_pickle=refitted,
+        defense=job.config.model.defense or next(iter(job.victim.defenses), None),
+        trust_remote_code=job.config.model.trust_remote_code,
     )  # fmt: skip
     after, again = job.audited(ready, "after"), list(replayed(before, ready.engine.scorer))
-    budget = job.settings.search.budget
+    budget = job.config.attack.budget
     changes = compare_models(
-        before, after, again, division.names, division.positive, budget < _BUDGET
+        before, after, again, division.names, division.positive, budget < AttackConfig.budget
     )
     untried = len({result.row for run in (before, after) for result in run if result.untried})
     card = {
-        "format": 1, "verdict": judge(changes)[0], "model": job.given.name, "refitted": refitted,
+        "format": FORMAT, "verdict": judge(changes)[0], "model": job.given.name, "refitted": refitted,
         "data": division.name, "held_out": division.held_name,
         "training_rows": min(len(division.train), how["limit"]), "command": command,
         "settings": {**how, "budget": budget},
@@ -154,7 +141,7 @@ def _carry_out(job: Retraining, how: Mapping[str, Any], command: str) -> Hardeni
     write_json(out / "card.json", card)
     for spent in (checkpoint.path, out / HARDENING):
         spent.unlink(missing_ok=True)
-    model = job.guarded(hardened)
+    model = job.victim.with_model(hardened)
     return Hardening(getattr(model, "pipeline", model), out.absolute(), before, after)
 
 # %% ../../nbs/api/harden.ipynb #0b251e61
@@ -181,60 +168,47 @@ def _check_refittable(division: Division) -> None:
         )
 
 # %% ../../nbs/api/harden.ipynb #ccb56cdd
+@takes(HARDEN)
 def harden(
     model: Any,  # a transformer, our CNN or LSTM, or a scikit-learn pipeline, as for `audit`
     data: Any,  # labelled rows to train on
     *,
     out: str | Path,  # the new model's folder; give it again to resume
-    method: str = "consistency",  # "one-sided" for a filter, "paper", or the control "clean"
-    defense: Any = None,  # as for `audit`: the new model is trained and judged behind it
-    positive: Names | None = None,  # the class to be caught, or several, any of which will do
-    limit: int = 3000,  # the training rows that are respelt and attacked
-    epochs: int = 3,
-    learning_rate: float | None = None,  # 5e-5, or 1e-3 for the CNN and the LSTM
-    batch_size: int = 32,
-    test: Any = None,  # labelled rows to be judged on
-    test_limit: int = 200,  # the most held-out rows to use
-    attack: Any = None,  # the attack of both audits: social, or the one that `out` was begun with
-    budget: int = _BUDGET,  # their queries for each row; training has its own budget
-    seed: int = 0,
-    split: str | None = None,
-    text_column: str | int | None = None,
-    label_column: str | int | None = None,
-    no_header: bool = False,
-    encoding: str | None = None,
-    label_map: LabelMap | None = None,
-    allow_pickle: bool = False,
-    trust_remote_code: bool = False,
     progress: bool | None = None,
+    **settings: Any,
 ) -> Hardening:
     "Train a copy of `model` against online spelling, and report the gain and its cost."
-    if attack is None:
-        attack = _stored_settings(Path(out).expanduser()).get("attack", DEFAULT_ATTACK)
-    settings = Settings.among(arguments := dict(locals()))
-    check_hyperparameters(learning_rate, epochs=epochs, test_limit=test_limit)
-    method, out = one_of(method, METHODS, "method"), Path(out).expanduser()
-    recipe, given = settings.search.recipe(), replace(settings.victim, defense=None).load()
-    own = None if settings.victim.defense == "normalize" else defense
-    victim = given if defense is None else defend(given, own)
-    _check_trainable(bare := victim.undefended or victim)
-    division = divide(victim, settings, test, test_limit)
+    stored = _stored_settings(folder := Path(out).expanduser())
+    settings.setdefault("attack", stored.get("attack", AttackConfig.attack))
+    again = {"model": model, "data": data, "out": f"{Path(out)}-again"}  # which keeps this model
+    command = repeat("harden", again | settings, HARDEN)
+    training = TrainingConfig(
+        **{n: settings.pop(n) for n in settings.keys() & vars(TrainingConfig())}
+    )
+    config = Config().changed(model=model, data=data, **settings)
+    check_hyperparameters(training.learning_rate)
+    method, recipe = one_of(training.method, METHODS, "method"), build_recipe(config.attack)
+    given = build_victim(replace(config.model, defense=None))
+    victim = build_victim(ModelConfig(given, defense=config.model.defense))
+    _check_trainable(victim.bare)
+    division = divide(victim, config, training.test, training.test_limit)
     if METHODS[method].one_sided and not division.positive:
         raise InputError("--method one-sided needs --positive, to say which class is to be caught.")
-    if isinstance(bare, SklearnVictim):
+    if isinstance(victim.bare, SklearnVictim):
         _check_refittable(division)
-    kind = "normalize" if isinstance(victim.defense, Normalizer) else victim.defense and "own"
+    kind = "normalize" if victim.defenses and isinstance(victim.defenses[0], Normalizer) else "own"
     how = {
-        "method": method, "defense": kind, "positive": ",".join(division.caught) or None, "limit": limit,
-        "epochs": epochs, "batch_size": batch_size, "seed": seed, "attack": recipe.name,
-        "budget": _stored_settings(out).get("budget", budget),  # as a stored checkpoint has it
-        "learning_rate": learning_rate or (1e-3 if isinstance(bare, WordVictim) else 5e-5),
+        "method": method, "defense": kind if victim.defenses else None,
+        "positive": ",".join(division.caught) or None, "limit": training.limit,
+        "epochs": training.epochs, "batch_size": training.batch_size, "seed": config.attack.seed,
+        "attack": recipe.name, "budget": stored.get("budget", config.attack.budget),
+        "learning_rate": training.learning_rate or (1e-3 if isinstance(victim.bare, WordVictim) else 5e-5),
         "attack fingerprint": recipe.fingerprint() if isinstance(recipe, Social) else None,
         "model fingerprint": victim.fingerprint(), "data fingerprint": fingerprint([division.train, division.held]),
     }  # fmt: skip
-    with sole_writer(out), writing(out):
-        _claim_folder(out, how)
+    with sole_writer(folder), writing(folder):
+        _claim_folder(folder, how)
         job = Retraining(
-            settings, given, victim, method_against(method, recipe), division, out, progress
+            config, given, victim, method_against(method, recipe), division, folder, progress
         )
-        return _carry_out(job, how, _repeat_command(arguments, settings))
+        return _carry_out(job, how, command)

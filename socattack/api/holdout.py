@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .calibrate import calibrate
-from .settings import AnswerSettings, Settings
+from .parts import open_rows
+from ..config import Config
 from ..data.named import DATA_SETS, training_split
 from ..data.survey import survey
-from ..engine.caller import Caller
+from ..engine.boundary import Caller
 from ..engine.decision import DecisionRule
 from ..errors import InputError
 from ..text import derive_seed, word_spans
@@ -23,12 +24,10 @@ from ..victims.base import Victim
 
 # %% ../../nbs/api/holdout.ipynb #b3d8dc85
 def _read(
-    victim: Victim, settings: Settings, data: Any, split: str | None
+    victim: Victim, config: Config, data: Any, split: str | None
 ) -> tuple[str, Examples, DecisionRule]:
-    found = survey(replace(settings.rows, data=data, split=split).open())
-    model = calibrate(
-        Caller(victim), settings.answers, found.texts, found.labels, found.source.classes
-    )
+    found = survey(open_rows(replace(config.data, data=data, split=split)))
+    model = calibrate(Caller(victim), config, found.texts, found.labels, found.source.classes)
     rule = model.scorer.rule
     rows = (
         (row.text, model.labels.get(row.label or "")) for row in found.rows() if not row.problem
@@ -43,8 +42,8 @@ def _read(
 
 def _classes_of_heads(victim: Victim, heads: dict[int, str]) -> tuple[str, ...]:
     "The model's own names for the two classes that some multi-label `heads` define."
-    answers = AnswerSettings(positive=list(heads.values()))
-    return calibrate(Caller(victim), answers, ["a short text"]).scorer.rule.classes
+    config = Config().changed(positive=list(heads.values()))
+    return calibrate(Caller(victim), config, ["a short text"]).scorer.rule.classes
 
 
 def _words(text: str) -> str:
@@ -78,10 +77,10 @@ class Division:
         return list(self.heads.values()) or self.positive
 
 
-def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division:
-    "The rows of `settings.rows` to train on, and at most `most` others to be judged on."
-    data, rng = settings.rows.data, random.Random(derive_seed(settings.search.seed, "divide"))
-    name, rows, rule = _read(victim, settings, data, training_split(data, settings.rows.split))
+def divide(victim: Victim, config: Config, test: Any, most: int) -> Division:
+    "The rows of the data to train on, and at most `most` others to be judged on."
+    data, rng = config.data.data, random.Random(derive_seed(config.attack.seed, "divide"))
+    name, rows, rule = _read(victim, config, data, training_split(data, config.data.split))
     positive = [rule.classes.index(one) for one in rule.positive]
     if len(positive) == len(rule.classes):
         raise InputError("--positive names every class. Name only those that are to be caught.")
@@ -94,7 +93,7 @@ def divide(victim: Victim, settings: Settings, test: Any, most: int) -> Division
         held_name, held = f"part of {name}", [row for row in rows if _words(row[0]) in kept]
         held = _sample(held, most, positive, rng) if positive else held
     else:
-        held_name, held, _ = _read(victim, settings, test, None)
+        held_name, held, _ = _read(victim, config, test, None)
     kept = {_words(text) for text, _ in held}
     train = [row for row in rows if _words(row[0]) not in kept]
     if not held or len({label for _, label in train}) < 2:

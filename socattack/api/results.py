@@ -17,9 +17,6 @@ from typing import TYPE_CHECKING, Any
 from ..records import Record
 from ..report.findings import Findings
 from ..report.highlight import printable, render
-from ..report.page import digest_html, report_html
-from ..report.scope import scope
-from ..report.terminal import example
 from ..report.wording import cautions, spending, verdict
 from ..runs.store import REPORT, read_header, read_records
 from ..storage import replacing
@@ -33,6 +30,8 @@ class Result(Record):
     "How the attack on one text ended. Its fields are those of a line of `results.jsonl`."
 
     def __str__(self) -> str:
+        from socattack.report.terminal import example
+
         return example(self).plain
 
     def _repr_html_(self) -> str:
@@ -65,7 +64,7 @@ class Run:
         import pandas as pd
 
         columns = [field.name for field in fields(Record)]
-        if self._header["settings"].get("context_column") is None:
+        if self._header["settings"]["context_column"] is None:
             columns.remove("context")
         return pd.DataFrame([result.to_dict() for result in self], columns=columns)
 
@@ -77,6 +76,8 @@ class Run:
 
     def report(self, path: str | Path | None = None) -> Path:
         "Write the report to `path`, or else into the run's folder, and return where it is."
+        from socattack.report.page import report_html
+
         if path is None:  # a temporary folder goes when Python exits, and its report should not
             path = Path(
                 tempfile.mkdtemp(prefix="socattack-") if self._temporary else self.path, REPORT
@@ -89,11 +90,15 @@ class Run:
         return path
 
     def __repr__(self) -> str:
+        from socattack.report.scope import scope
+
         summary, limits = self._findings.summary, map(" ".join, scope(self._findings).items())
         cost = spending(self._header, summary)
         return printable("\n".join([verdict(summary), *limits, *cost, *cautions(summary)]))
 
     def _repr_html_(self) -> str:
+        from socattack.report.page import digest_html
+
         return digest_html(self._findings)
 
 

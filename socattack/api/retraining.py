@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .audit import carry_out, discard_stale
+from .audit import carry_out
 from .holdout import Division
 from .plan import Plan, plan
+from .repeat import command_for
 from .results import Run
-from .settings import Settings, command_for
-from .strangers import is_normalized, other_attacks
-from ..defenses.defended import Defended
+from .resume import check_identity
+from .safeguards import is_normalized, other_attacks
+from ..config import Config
 from ..errors import InputError, require
 from ..progress import step_bar
 from ..report.export import export
@@ -42,7 +43,7 @@ HELD_OUT = "held_out.jsonl"
 class Retraining:
     "A model, its rows, and the folder that it is hardened in."
 
-    settings: Settings  # as the user gave them
+    config: Config  # as the user gave it
     given: Victim
     victim: Victim  # the same, behind the defense if one was asked for
     method: Method
@@ -50,28 +51,29 @@ class Retraining:
     out: Path
     progress: bool | None
 
-    def guarded(self, model: Victim) -> Victim:
-        "`model` behind the defense, if there is one."
-        return Defended(model, self.victim.defense) if self.victim.defense else model
+    def _config(self, **settings: Any) -> Config:
+        "The configuration of an audit of our own rows, whose labels are the model's classes."
+        return Config().changed(label_map={name: name for name in self.division.names}, **settings)
 
     def judging(self, victim: Victim, **as_named: Any) -> Plan:
         "The audit of `victim` on the held-out rows. `as_named` says how a command would load it."
-        settings = Settings(search=self.settings.search).changed(
-            data=str(self.out / HELD_OUT), positive=self.division.caught or None
-        )
-        ready = plan(settings.changed(model=victim))
-        ready.header["command"] = command_for(named := settings.changed(**as_named))
+        config = self._config(data=str(self.out / HELD_OUT), positive=self.division.caught or None)
+        config = replace(config, attack=self.config.attack)
+        ready = plan(config.changed(model=victim))
+        ready.header["command"] = command_for(named := config.changed(**as_named))
         if victim is not self.given or is_normalized(victim):
             ready.header["other_attacks"] = other_attacks(named, ready.header["attack"])
         return ready
 
     def audited(self, ready: Plan, name: str) -> Run:
         "Carry out `ready` in the subfolder `name`."
-        folder, budget = self.out / name, ready.header["settings"]["budget"]
-        if (folder / HEADER).exists() and read_header(folder)["settings"]["budget"] != budget:
-            shutil.rmtree(folder)
-        discard_stale(folder, ready)
-        return carry_out(ready, folder, None, None, self.progress)
+        if ((folder := self.out / name) / HEADER).exists():
+            stored = read_header(folder)
+            try:
+                check_identity(ready, stored, folder)
+            except InputError:
+                shutil.rmtree(folder)
+        return carry_out(ready, folder, self.progress)
 
     def examples(self, number: int, model: Victim, rows: Examples) -> Mapping[str, str]:
         "For each text that round `number` breaks on `model`, its adversarial example."
@@ -79,20 +81,22 @@ class Retraining:
         if not rows:
             return {}
         if not (self.out / name / HEADER).exists() or len(run := Run(self.out / name)) < len(rows):
-            settings = Settings().changed(
-                attack=how.attack, budget=how.budget, seed=self.settings.search.seed + number
-            )
-            if self.division.heads:
-                settings = settings.changed(positive=self.division.caught)
             classes = list(self.division.names)
-            named = [(text, classes[label]) for text, label in rows]
-            run = self.audited(plan(settings.changed(model=self.guarded(model), data=named)), name)
+            config = self._config(
+                model=self.victim.with_model(model),
+                data=[(text, classes[label]) for text, label in rows],
+                positive=self.division.caught if self.division.heads else None,
+                attack=how.attack,
+                budget=how.budget,
+                seed=self.config.attack.seed + number,
+            )
+            run = self.audited(plan(config), name)
         return {result.text: result.adversarial for result in run if result.adversarial}
 
 # %% ../../nbs/api/retraining.ipynb #c60d5dc7
 def audit_given(job: Retraining) -> Run:
     "Audit the model as the user gave it."
-    classes, given = list(job.division.names), job.settings.victim
+    classes, given = list(job.division.names), job.config.model
     rows = ({"text": text, "label": classes[at]} for text, at in job.division.held)
     export(rows, job.out / HELD_OUT)
     trust = {"allow_pickle": given.allow_pickle, "trust_remote_code": given.trust_remote_code}
@@ -107,14 +111,16 @@ def audit_given(job: Retraining) -> Run:
 
 def train_copy(job: Retraining, how: Mapping[str, Any], checkpoint: Checkpoint) -> Victim:
     "Train a copy of the model, or refit a clone, and save it."
-    original, defense, rows = (
-        job.victim.undefended or job.victim,
-        job.victim.defense,
-        job.division.train,
-    )
+    original, rows = job.victim.bare, job.division.train
+
+    def defended(texts: list[str]) -> list[str]:
+        for defense in job.victim.defenses:
+            texts = defense.transform(texts)
+        return texts
+
     augmentation = Augmentation(
         job.method, rows[: how["limit"]], job.examples,
-        defense.transform if defense else list, how["epochs"], how["seed"],
+        defended, how["epochs"], how["seed"],
         [list(job.division.names).index(name) for name in job.division.positive],
     )  # fmt: skip
     if isinstance(original, SklearnVictim):

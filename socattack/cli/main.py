@@ -10,12 +10,13 @@ import io
 import os
 import sys
 import traceback
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from .parser import RESEARCH, build_parser
-from ..errors import InputError, ModelError
+from ..errors import AuditWarning, InputError, ModelError
 
 # %% ../../nbs/cli/main.ipynb #26b4c465
 _HOMES = {
@@ -34,7 +35,10 @@ def _run(args: Namespace) -> int:
 
     try:
         home = import_module(f"socattack.{_HOMES.get(args.command, 'cli.commands')}")
-        status: int = getattr(home, args.command)(args)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AuditWarning)  # the printed run holds these
+            warnings.showwarning = lambda message, *_, **__: commands.note(f"Warning: {message}")
+            status: int = getattr(home, args.command)(args)
         sys.stdout.flush()
         return status
     except (InputError, ModelError) as error:
@@ -58,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser(research=any(word in RESEARCH for word in words[:1]))
     status = _run(args := parser.parse_args(words))
     if arguments is None and getattr(args, "timeout", None):
-        from socattack.engine.faults import any_hung
+        from socattack.engine.threads import any_hung
 
         if any_hung():
             sys.stdout.flush()

@@ -10,8 +10,9 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from .commands import folder_name, given
+from .commands import given
 from ..report.highlight import printable
+from ..storage import folder_name
 
 # %% ../../nbs/cli/models.ipynb #850790c1
 def model_folder(args: Namespace, *model: str) -> str:

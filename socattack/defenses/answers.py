@@ -57,8 +57,6 @@ class Reading:
     @classmethod
     def of(cls, model: Callable[[list[str]], Any], kind: str | None, victim: Victim) -> Self:
         "How to read `model`, which calls `victim`. `kind` names its scores, or is None if unknown."
-        while victim.undefended:
-            victim = victim.undefended
         if hasattr(victim, "pipeline") and kind:
             return cls(model, kind, (), np.asarray(victim.pipeline.classes_))
         table, names = tidy(_scores(model(_PROBE_TEXTS)), len(_PROBE_TEXTS), victim.classes)

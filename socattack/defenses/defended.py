@@ -18,11 +18,10 @@ from numpy.typing import NDArray
 
 from .answers import Reading
 from .normalizer import Normalizer, standard_normalizer
-from ..engine.caller import rewritten
+from ..engine.boundary import Scorer
 from ..engine.decision import Prediction
 from ..engine.faults import describe
 from ..engine.outputs import KINDS
-from ..engine.scorer import Scorer
 from ..errors import InputError, ModelError, one_of, texts_in
 from ..fingerprint import fingerprint
 from ..records import Record
@@ -35,21 +34,41 @@ from ..victims.load import ModelSpec, file_digest
 _ONE_AT_A_TIME = threading.RLock()  # a network's tokenizer and hooks are not safe across threads
 
 
+def _rewritten(defense: Defense, inputs: list[Any]) -> list[Any]:
+    "What a model behind `defense` reads in place of `inputs`. A context is left as it is."
+    if not (inputs and isinstance(inputs[0], Pair)):
+        return defense.transform(list(inputs))
+    texts = defense.transform([pair.text for pair in inputs])
+    return [Pair(pair.context, text) for pair, text in zip(inputs, texts, strict=True)]
+
+# %% ../../nbs/defenses/defended.ipynb #3c2bd973
 class Defended(Victim):
     "A victim that reads each text after a defense has."
 
-    undefended: Victim
-    defense: Defense
-
     def __init__(self, victim: Victim, defense: Defense) -> None:
         self.undefended, self.defense = victim, defense
+        self.defenses = (defense, *victim.defenses)
         what = "the normalizer" if isinstance(defense, Normalizer) else "a defense"
         self.name = f"{victim.name} behind {what}"
         for name in ("classes", "scores", "unknown", "batch_size", "device", "weights"):
             setattr(self, name, getattr(victim, name))
 
     def __call__(self, texts: list[Any]) -> Any:
-        return self._model(rewritten(self.defense, texts))
+        return self._model(_rewritten(self.defense, texts))
+
+    @property
+    def bare(self) -> Victim:
+        return self.undefended.bare
+
+    @property
+    def opaque(self) -> bool:
+        return self.undefended.opaque or not isinstance(self.defense, Normalizer)
+
+    def prepare(self, texts: list[Any]) -> list[Any]:
+        return self.undefended.prepare(_rewritten(self.defense, texts))
+
+    def with_model(self, model: Victim) -> Victim:
+        return Defended(self.undefended.with_model(model), self.defense)
 
     def _model(self, texts: list[Any]) -> Any:
         with _ONE_AT_A_TIME if self.device else nullcontext():
@@ -57,7 +76,7 @@ class Defended(Victim):
 
     @cached_property
     def _reading(self) -> Reading:
-        return Reading.of(self._model, self.scores, self.undefended)
+        return Reading.of(self._model, self.scores, self.bare)
 
     @property
     def classes_(self) -> NDArray[Any]:

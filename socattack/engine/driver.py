@@ -9,35 +9,40 @@ __all__ = ['drive']
 from collections import Counter
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .attempt import Engine, RowFailed, attempt, failed, predictions
-from .caller import Input, in_context
+from .attempt import Engine, attempt, failed
+from .boundary import Answer, Refusal, Scorer
 from .faults import describe
 from .ledger import Request, Waiting
-from .scorer import Answer, Scorer
 from ..errors import InputError, ModelError
 from ..records import Record, Row
+from ..victims.base import Input, in_context
 
 # %% ../../nbs/engine/driver.ipynb #38f6768f
-class _Play(NamedTuple):
+class _Running(NamedTuple):
     row: Row
     steps: Waiting[Record]
 
 
-_Ready = list[tuple[_Play, list[Answer] | None]]  # rows that can go on, with what they waited for
+_Ready = list[
+    tuple[_Running, list[Answer] | None]
+]  # rows that can go on, with what they waited for
 
 
-def _advance(play: _Play, answers: list[Answer] | None) -> Request | Record:
+def _advance(running: _Running, answers: Any) -> Request | Record:
+    for answer in answers or ():
+        if isinstance(answer, Refusal):
+            return failed(running.row, answer.reason)
     try:
-        return next(play.steps) if answers is None else play.steps.send(predictions(answers))
+        return running.steps.send(answers)
     except StopIteration as stop:
         record: Record = stop.value
         return record
     except (InputError, ModelError):
         raise
     except (Exception, SystemExit) as error:
-        return failed(play.row, str(error) if isinstance(error, RowFailed) else describe(error))
+        return failed(running.row, describe(error))
 
 # %% ../../nbs/engine/driver.ipynb #ae1376dd
 _FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
@@ -57,10 +62,10 @@ class _Rounds:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.last_round = engine, 0
-        self._waiting: list[tuple[_Play, Request]] = []
+        self._waiting: list[tuple[_Running, Request]] = []
 
-    def add(self, play: _Play, request: Request) -> None:
-        self._waiting.append((play, request))
+    def add(self, running: _Running, request: Request) -> None:
+        self._waiting.append((running, request))
 
     def serve(self) -> _Ready:
         demand, ready = Counter(request.asked for _, request in self._waiting), _Ready()
@@ -68,9 +73,11 @@ class _Rounds:
         for asked, _ in demand.most_common(1 if self.engine.copy else None):
             served = [item for item in self._waiting if item[1].asked == asked]
             self._waiting = [item for item in self._waiting if item[1].asked != asked]
-            texts = [one for play, r in served for one in in_context(r.texts, play.row.context)]
+            texts = [
+                one for running, r in served for one in in_context(r.texts, running.row.context)
+            ]
             answers = iter(self.engine.answer(texts, asked))
-            ready += [(play, [next(answers) for _ in r.texts]) for play, r in served]
+            ready += [(running, [next(answers) for _ in r.texts]) for running, r in served]
             self.last_round += len(texts)
         return ready
 
@@ -84,31 +91,31 @@ class _Stream:
     last_round = 0
 
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self._pipe, self._ready = scorer, scorer.caller.pipe(), _Ready()
-        self._wanted: dict[Input, list[tuple[_Play, list[Input], dict[Input, Answer]]]] = {}
+        self._scorer, self._pool, self._ready = scorer, scorer.caller.pool(), _Ready()
+        self._wanted: dict[Input, list[tuple[_Running, list[Input], dict[Input, Answer]]]] = {}
 
-    def add(self, play: _Play, request: Request) -> None:
-        texts, asked = in_context(request.texts, play.row.context), request.asked
+    def add(self, running: _Running, request: Request) -> None:
+        texts, asked = in_context(request.texts, running.row.context), request.asked
         read, found = self._scorer.recall(texts, asked == "afresh", asked != "undefended")
         if not (missing := [text for text in dict.fromkeys(read) if text not in found]):
-            self._ready.append((play, [found[text] for text in read]))
-        self._pipe.put([text for text in missing if text not in self._wanted])
+            self._ready.append((running, [found[text] for text in read]))
+        self._pool.put([text for text in missing if text not in self._wanted])
         for text in missing:
-            self._wanted.setdefault(text, []).append((play, read, found))
+            self._wanted.setdefault(text, []).append((running, read, found))
 
     def serve(self) -> _Ready:
         while self._wanted and not self._ready:
-            texts, raw = self._pipe.get()
-            for text, answer in zip(texts, self._scorer.take(texts, raw), strict=True):
-                for play, read, found in self._wanted.pop(text):
+            texts, raw = self._pool.get()
+            for text, answer in zip(texts, self._scorer.read(texts, raw), strict=True):
+                for running, read, found in self._wanted.pop(text):
                     found[text] = answer
                     if all(one in found for one in reversed(read)):
-                        self._ready.append((play, [found[one] for one in read]))
+                        self._ready.append((running, [found[one] for one in read]))
         ready, self._ready = self._ready, []
         return ready
 
     def close(self) -> None:
-        self._pipe.close()
+        self._pool.close()
 
 # %% ../../nbs/engine/driver.ipynb #b5453571
 def drive(engine: Engine, rows: Iterable[Row]) -> Generator[Record, None, None]:
@@ -119,14 +126,14 @@ def drive(engine: Engine, rows: Iterable[Row]) -> Generator[Record, None, None]:
         while True:
             room = _room(engine, going, server.last_round)
             while going < room and size < _CHARACTERS and (row := next(rows, None)):
-                ready.append((_Play(row, attempt(engine, row)), None))
+                ready.append((_Running(row, attempt(engine, row)), None))
                 going, size = going + 1, size + len(row.text)
             if not going:
                 return
-            for play, answers in ready:
-                if isinstance(step := _advance(play, answers), Record):
-                    going, size = going - 1, size - len(play.row.text)
+            for running, answers in ready:
+                if isinstance(step := _advance(running, answers), Record):
+                    going, size = going - 1, size - len(running.row.text)
                     yield step
                 else:
-                    server.add(play, step)
+                    server.add(running, step)
             ready = server.serve()

@@ -43,8 +43,8 @@ class Int8Victim(Victim):
         self.original, self.digest = original, digest(graph)
         self._run(original.encode(TRIALS[:1]) * 3)  # some graphs take only the shape of their trace
 
-    def merged(self, texts: list[str]) -> list[str]:
-        return self.original.merged(texts)
+    def prepare(self, texts: list[str]) -> list[str]:
+        return self.original.prepare(texts)
 
     def _run(self, batch: list[Tokens]) -> Any:
         return self.session.run(None, {"input": np.array(batch, dtype=np.int64)})[0]

@@ -18,6 +18,8 @@ class FunctionVictim(Victim):
 
     takes_pairs = True
 
+    opaque = True  # a function can call anything
+
     def __init__(self, function: Callable[[list[Any]], Any]) -> None:
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)

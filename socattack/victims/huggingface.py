@@ -193,8 +193,8 @@ class TransformerVictim(Logits, Victim):
         self.unknown = tokenizer.unk_token or self.unknown
         self.weights = sum(weight.numel() for weight in model.parameters())
 
-    def merged(self, texts: list[Any]) -> list[Any]:
-        return self.encode.merged(texts)
+    def prepare(self, texts: list[Any]) -> list[Any]:
+        return self.encode.prepare(texts)
 
     def halved(self) -> Self:
         "A copy in 16-bit floats, for a GPU. It keeps the shortcuts that the exact model passed."

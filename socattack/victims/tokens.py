@@ -62,7 +62,7 @@ class Encoder:
             known = known | {t: np.array(x, np.int32) for t, x in zip(new, each, strict=True)}
         return [known[text] for text in texts]
 
-    def merged(self, texts: list[Any]) -> list[Any]:
+    def prepare(self, texts: list[Any]) -> list[Any]:
         "For each text, the first text that was seen with its tokens."
         try:
             tokens = self(texts)

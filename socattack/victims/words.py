@@ -66,7 +66,7 @@ class WordVictim(Victim):
         "Token ids as one batch on the model's device."
         return pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(self.device)
 
-    def merged(self, texts: list[str]) -> list[str]:
+    def prepare(self, texts: list[str]) -> list[str]:
         return self.firsts(texts, (tuple(self.encode(text)) for text in texts))
 
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:

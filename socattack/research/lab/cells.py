@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ... import migrations
 from ...errors import InputError
 from ...fingerprint import fingerprint
 from ...storage import replacing, writing
@@ -67,9 +68,6 @@ class Cell:
         return replace(self, defense=None, examples=None, alias="")
 
 # %% ../../../nbs/research/lab/cells.ipynb #72969452
-_FORMAT = 1
-
-
 @dataclass(frozen=True)
 class Store:
     "The records in one folder."
@@ -86,19 +84,14 @@ class Store:
             raise InputError(
                 f"{path} is damaged ({error}). Delete it to measure it again."
             ) from error
-        if "format" not in found:  # such a record has a count here, and no row numbers
-            found.pop("exhausted", None)
-        if found.get("format", _FORMAT) != _FORMAT:
-            raise InputError(
-                f"{path} is not in a format that this socattack reads. Upgrade socattack."
-            )
+        migrations.check_format(path, found := migrations.experiment_record(found))
         return found
 
     def write(self, name: str, record: Mapping[str, Any]) -> None:
         "Store a record whole or not at all, with a key to a line."
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
-        pairs = {"format": _FORMAT, **record}.items()
+        pairs = {"format": migrations.FORMAT, **record}.items()
         lines = (f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}" for k, v in pairs)
         with replacing(self.folder / f"{name}.json") as draft:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
