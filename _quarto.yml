@@ -224,6 +224,9 @@ website:
               - research/noise.ipynb
               - research/zeroe.ipynb
               - research/lite.ipynb
+              - research/estimates.ipynb
+              - research/charts.ipynb
+              - research/stopping.ipynb
               - research/sketches.ipynb
               - research/example.ipynb
           - section: Training the paper's models

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import socattack as sa
+from socattack.research.stopping import simulate
 from socattack.runs.measures import wilson
-from socattack.runs.sequential import simulate
 
 SPAM = [(f"win free cash {n}", "spam") for n in range(20)]
 HAM = [(f"lunch at noon {n}", "ham") for n in range(80)]
@@ -185,12 +185,12 @@ def graded(texts):
 def test_each_point_of_the_threshold_table_is_what_an_audit_there_finds():
     rows = [("free cash", "spam"), ("win free prize !", "spam"), ("free lunch", "ham")]
     points = sa.audit(graded, rows, threshold=0.05, **FILTER)._findings.points
-    assert points[0].threshold == 0.05 and {p.caught_under_attack for p in points} == {0, 1}
+    assert points[0].threshold == 0.05 and {p.caught_under_attack[0] for p in points} == {0, 1}
     for point in points:
         rates = sa.audit(graded, rows, threshold=point.threshold, **FILTER).summary()["positive"]
-        assert rates["recall"]["attack"] == point.caught_under_attack / 2
-        assert rates["recall"]["clean"] == point.caught / 2
-        assert rates["false_positive_rate"]["clean"] == point.false_alarms
+        assert rates["recall"]["attack"] == point.caught_under_attack[0] / 2
+        assert rates["recall"]["clean"] == point.caught[0] / 2
+        assert rates["false_positive_rate"]["clean"] == point.false_alarms[0]
     assert sa.audit(graded, rows, **FILTER)._findings.points[0].threshold == 0.5
 
 

@@ -154,6 +154,14 @@ def test_the_report_says_when_links_and_hashtags_were_left_alone(options):
     assert "hashtags, mentions, links, e-mail addresses, numbers; other wording" in repr(run)
 
 
+def test_the_report_of_a_published_attack_says_only_that_it_has_no_disguises_for_links():
+    not_tried = repr(sa.audit(fragile, ["Reply STOP"], attack="charmer-fast")).split("Not tried:")[
+        1
+    ]
+    assert "disguises made for hashtags, mentions, links" in not_tried
+    assert "look-alike" not in not_tried and "other wording" not in not_tried
+
+
 def test_the_report_says_that_the_default_attack_disguises_links_and_hashtags():
     tried, not_tried = repr(sa.audit(fragile, ["Reply STOP"])).split("Not tried:")
     assert "could disguise hashtags, mentions, links" in tried and "hashtags" not in not_tried

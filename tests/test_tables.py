@@ -6,13 +6,24 @@ import sys
 from dataclasses import replace
 
 import pytest
+from rich.console import Console
+from scipy.stats import binomtest
 
-from socattack.errors import InputError
-from socattack.report.charts import bars, picture
-from socattack.report.estimates import difference, mean, ratio, share
-from socattack.report.table import Table, cells, save
+from socattack.report.charts import picture
+from socattack.report.estimates import share
+from socattack.report.table import Table
+from socattack.research.charts import labelled_bars
+from socattack.research.estimates import difference, mean, ratio
 
 NASTY = "=a|b *c* $d$ <i> \\e 5% ѕ \x1b[2J http://x.y"
+
+
+@pytest.mark.parametrize("n", [1, 7, 872, 10**6])
+def test_the_interval_of_a_share_is_scipys(n):
+    for k in {0, 1, n // 3, n - 1, n}:
+        found, wanted = share(k, n), binomtest(k, n).proportion_ci(method="wilson")
+        assert (found.low, found.high) == pytest.approx(tuple(wanted), rel=1e-9, abs=0)
+        assert 0 <= found.low <= found.value <= found.high <= 1
 
 
 def test_intervals():
@@ -31,7 +42,7 @@ def test_text_stays_text_wherever_it_stands_in_each_format():
     escaped = r"\$d\$ \textless{}i\textgreater{} \textbackslash{}e 5\% \texttt{(U+0455)}"
     assert table.to_latex().count(escaped) >= 4 and "$d$" not in table.to_latex()
     assert table._repr_html_().count("&lt;i&gt;") == 4
-    assert "\x1b" not in f"{table} {cells(table)[0][0]} {table._repr_html_()} {table.to_markdown()}"
+    assert "\x1b" not in f"{table} {table._repr_html_()} {table.to_markdown()}"
 
 
 def test_a_caveat_goes_wherever_its_figure_does():
@@ -39,20 +50,17 @@ def test_a_caveat_goes_wherever_its_figure_does():
     table = Table("t", ["x"], [[stale]])
     shown = [str(table), table.to_csv(), table.to_markdown(), table.to_latex(), table._repr_html_()]
     assert all("stale" in text for text in shown)
-    [ax] = picture({"": lambda ax: bars(ax, ["a"], {"": [stale]}, values=True)}).axes
+    [ax] = picture({"": lambda ax: labelled_bars(ax, {"a": stale}, ["red"])}).axes
     assert ax.patches[0].get_hatch() and "stale" in ax.texts[0].get_text()
 
 
-def test_the_suffix_picks_the_format_and_columns_of_one_name_stay_two(tmp_path):
-    table = Table("t", ["run", "run"], [["a", "b"]])
-    save(table, tmp_path / "t.CSV")
-    assert (tmp_path / "t.CSV").read_text().splitlines()[1] == "a,b"
-    with pytest.raises(InputError, match=".csv, .md or .tex"):
-        save(table, tmp_path / "t.doc")
+def test_a_table_fits_a_narrow_terminal_and_prints_whole_lines_elsewhere():
+    table = Table("t", ["class", "rate"], [["long " * 20, share(9, 10)]], ["note " * 40])
+    lines = Console(width=40).render_lines(table, pad=False)
+    assert max(sum(part.cell_length for part in line) for line in lines) <= 40
+    assert ("long " * 20).strip() in str(table) and ("note " * 40).strip() in str(table)
 
 
 def test_importing_a_table_is_cheap():
-    code = (
-        "import sys, socattack.report.table; sys.exit(len({'pandas', 'seaborn'} & {*sys.modules}))"
-    )
+    code = "import sys, socattack.report.table; sys.exit(len({'pandas', 'matplotlib', 'jinja2'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -62,7 +62,7 @@ def compare_models(
             (classes[others[0]] if len(others) == 1 else OTHERS, "left alone", others),
         ]
     for role, names in (("positive", positive), ("class", others)):
-        if len(names) > 1:  # or else the class is a pool already
+        if len(names) > 1:  # a lone class is already one of the groups above
             groups += [(classes[name], role, [name]) for name in names]
 
     def right(record: Record | None, condition: str, role: str) -> bool:

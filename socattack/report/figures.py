@@ -11,9 +11,9 @@ from collections.abc import Callable
 from functools import partial
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from .charts import BLUE, RED, Curve, Picture, bars, curves, label, picture
+from .charts import BLUE, RED, Picture, bars, label, legend, picture, success_curve
 from .estimates import share
 from .findings import Findings
 from .summaries import HEADINGS, estimate
@@ -25,52 +25,45 @@ def _accuracy(found: Findings, ax: Axes) -> None:
     scored = [(name, part) for name, part in found.summary["by_class"].items() if part["scored"]]
     classes = sorted(scored, key=lambda pair: -pair[1]["scored"])[:8]
     series = {
-        heading: [
-            "not measured" if part[key] is None else estimate(part, key) for _, part in classes
-        ]
+        heading: [estimate(part, key) for _, part in classes]
         for heading, key in zip(HEADINGS, CONDITIONS.values(), strict=True)
     }
-    names = [f"{label(name)}\nn = {part['scored']:,}" for name, part in classes]
-    bars(ax, names, series, axis="accuracy, with its 95% interval")
+    bars(ax, [f"{label(name)}\nn = {part['scored']:,}" for name, part in classes], series)
+    ax.set_xlabel("accuracy, with its 95% interval")
 
 
-def _success(costs: Counter[int], attacked: int, axis: str, ax: Axes) -> None:
-    curves(ax, {"": Curve(costs, attacked)}, [RED], axis)
+def _success(costs: Counter[int], attacked: int, unit: str, ax: Axes) -> None:
+    success_curve(ax, costs, attacked, max(costs) * 1.05 + 0.5, color=RED)
+    ax.set(xlabel=f"{unit}, at most", ylabel=f"broken, of {attacked:,} rows attacked")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def _commonest(counts: Counter[str], ax: Axes) -> None:
     names, values = zip(*counts.most_common(12), strict=True)
-    bars(
-        ax, list(map(label, names)), {"": values}, axis=f"edits, of {counts.total():,} in successes"
-    )
+    ax.barh(range(len(names)), values, color=BLUE, tick_label=list(map(label, names)))
+    ax.set(xlabel=f"edits, of {counts.total():,} in successes", ylim=(len(names) - 0.5, -0.5))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.grid(False, axis="y")
 
 # %% ../../nbs/report/figures.ipynb #9c05a301
-TRADE = "What a stricter threshold buys and costs"
+TRADE = "Recall and false alarms at each threshold"
 
 
 def _trade(points: list[Point], ax: Axes) -> None:
-    positives, others, at = points[0].positives, points[0].others, [p.threshold for p in points]
-    lines = {
-        "recall as written": (BLUE, [share(p.caught, positives) for p in points]),
-        "recall under attack": (RED, [share(p.caught_under_attack, p.measured) for p in points]),
-        "false alarms": ("#333333", [share(p.false_alarms, others) for p in points]),
-    }
-    for name, (colour, rates) in lines.items():
-        if rates[0].n:
+    at, *columns = zip(*points, strict=True)
+    lines = {"recall as written": BLUE, "recall under attack": RED, "false alarms": "#333333"}
+    for (name, colour), counts in zip(lines.items(), columns, strict=True):
+        if (rates := [share(*count) for count in counts])[0].n:
             values, lows, highs = zip(*((r.value, r.low, r.high) for r in rates), strict=True)
             ax.plot(at, values, "o-", c=colour, ms=4, label=f"{name} (n = {rates[0].n:,})")
             ax.fill_between(at, lows, highs, color=colour, alpha=0.15)
-    ax.set(
-        xscale="log",
-        ylim=(-0.02, 1.02),
-        xlabel="threshold (stricter to the left)",
-        ylabel="rows flagged",
-    )
+    ax.set(xscale="log", ylim=(-0.02, 1.02), xlabel="threshold (stricter to the left)")
+    ax.set_ylabel("rows flagged")
     ticks = [t for t in at if t not in (0.3, 0.4, 0.7)]
     ax.set_xticks(ticks, [f"{t:g}" for t in ticks], fontsize=8)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.22), frameon=False, fontsize=8)
+    legend(ax, 1)
 
 
 def _drawings(found: Findings) -> dict[str, Callable[[Axes], None]]:
@@ -81,18 +74,15 @@ def _drawings(found: Findings) -> dict[str, Callable[[Axes], None]]:
         drawings["Accuracy by class"] = partial(_accuracy, found)
     if found.kinds:
         of = f"\n(rows of “{label(' or '.join(found.positive))}”)" if found.positive else ""
-        success = {"queries": found.queries, "words edited": found.edited}
-        for what, costs in success.items():
-            drawings[f"Success against {what}{of}"] = partial(
-                _success, costs, found.attacked, f"{what}, at most"
-            )
+        for unit, costs in {"queries": found.queries, "words edited": found.edited}.items():
+            drawings[f"Success against {unit}{of}"] = partial(_success, costs, found.attacked, unit)
         drawings[f"Which spellings did the harm{of}"] = partial(_commonest, found.kinds)
         drawings[f"Which words the model leans on{of}"] = partial(_commonest, found.words)
     return drawings
 
 # %% ../../nbs/report/figures.ipynb #320400d7
 def plot(found: Findings) -> Picture:
-    "All the figures of a run as one."
+    "All the charts of a run in one figure."
     title = label(found.summary["attack"]) + " (a stand-in)" * found.summary["stand_in"]
     return picture(_drawings(found), title=title)
 

@@ -34,8 +34,8 @@ def _label_map(header: Mapping[str, Any], renaming: Mapping[str, str] | None) ->
     return f"--label-map{'=' if pairs.startswith('-') else ' '}{shlex.quote(pairs)}"
 
 # %% ../../nbs/report/findings.ipynb #41115583
-def _oddness(record: Record) -> tuple[int, ...]:
-    "Lower for an example that a person is likelier to write."
+def _natural_first(record: Record) -> tuple[int, ...]:
+    "A sort key that puts first the examples that a person is likeliest to write."
     kinds = [edit.kind for edit in record.edits]
     return (
         record.level == "evasive", not WHOLE_TEXT.isdisjoint(kinds), len(kinds),
@@ -67,7 +67,7 @@ class _Examples:
     def in_order(self) -> list[Record]:
         "By outcome, with the positive rows and then the most natural spellings first."
         groups = ((record for *_, record in self.groups[key]) for key in sorted(self.groups))
-        return [record for group in groups for record in sorted(group, key=_oddness)]
+        return [record for group in groups for record in sorted(group, key=_natural_first)]
 
 # %% ../../nbs/report/findings.ipynb #3ac1e37a
 class Findings:
@@ -76,12 +76,12 @@ class Findings:
     def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
         self.header, self.positive = header, positive_classes(header)
         self.threshold = header.get("settings", {}).get("threshold")
-        self.attacked = 0  # the rows that the next five counts are about
+        self.attacked = 0  # the rows that the next five counts cover
         self.queries = Counter[int]()  # successes, by the queries that they took
-        self.edited = Counter[int]()  # by the words that they edited
-        self.levels = Counter[str | None]()  # and by the level that they needed
-        self.kinds = Counter[str]()  # their edits, by kind
-        self.words = Counter[str]()  # and by the word that was edited
+        self.edited = Counter[int]()  # successes, by how many words they edited
+        self.levels = Counter[str | None]()  # successes, by the level that they needed
+        self.kinds = Counter[str]()  # the edits of successes, by kind
+        self.words = Counter[str]()  # the same edits, by the original word
         self._answers = Counter[str]()  # what successes turned the answer into
         self._clean, self._unreadable = set[str | None](), Counter[str]()
         self._trade_off, self._examples = TradeOff(self.positive), _Examples(self.positive)

@@ -96,7 +96,7 @@ def gain_table(card: Card) -> Table:
     ]
     note = (
         "Brackets hold 95% intervals. Gained and lost are the rows that only the new model, or "
-        "only the old, has right. The test is McNemar's exact one, and clear means p < 0.05."
+        "only the old, has right. The test is McNemar's exact test, and clear means p < 0.05."
     )
     return Table("Before and after, on the same held-out rows", notes=[note], panels=panels)
 
@@ -110,8 +110,8 @@ def gain_figure(card: Card) -> "Picture":
             "before": [share(change.before, change.rows) for change in group],
             "after": [share(change.after, change.rows) for change in group],
         }
-        axis = f"right, of {group[0].rows:,} held-out rows"
-        bars(ax, [_NAMES[change.condition] for change in group], series, (AMBER, BLUE), axis)
+        bars(ax, [_NAMES[change.condition] for change in group], series, (AMBER, BLUE))
+        ax.set_xlabel(f"right, of {group[0].rows:,} held-out rows")
 
     groups = list(_by_group(card).items())[:6]
     drawings = {label(title, 40): partial(draw, group) for title, group in groups}

@@ -8,8 +8,8 @@ __all__ = ['printable', 'shortened', 'counted', 'queries', 'caption', 'pieces', 
 # %% ../../nbs/report/highlight.ipynb #debadcb5
 import re
 from collections.abc import Iterator
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from functools import cache
+from typing import Any
 
 from ..records import Record
 
@@ -69,17 +69,22 @@ def pieces(record: Record) -> Iterator[tuple[str, str | None, str]]:
     yield shortened(record.text[at:]), None, ""
 
 # %% ../../nbs/report/highlight.ipynb #de42269f
-_TEMPLATES = Environment(
-    loader=PackageLoader("socattack", "assets"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    finalize=lambda value: printable(value) if type(value) is str else value,
-)
-_TEMPLATES.globals.update(caption=caption, pieces=pieces, shortened=shortened)
+@cache
+def _templates() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("socattack", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    templates.globals.update(caption=caption, pieces=pieces, shortened=shortened)
+    return templates
 
 
 def render(template: str, **values: object) -> str:
     "One of the package's templates, filled in."
-    return _TEMPLATES.get_template(template).render(values)
+    return str(_templates().get_template(template).render(values))

@@ -36,7 +36,7 @@ def digest_html(found: Findings) -> str:
 
 def report_html(found: Findings) -> str:
     "The whole page."
-    from socattack.report.figures import TRADE, images  # seaborn takes a second to import
+    from socattack.report.figures import TRADE, images  # matplotlib is slow to import
 
     script, examples = render("report.js"), found.examples
     return render(

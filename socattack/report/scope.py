@@ -47,17 +47,17 @@ _SPANS = {
 
 
 def _edits_not_tried(header: Mapping[str, Any]) -> list[str]:
-    chosen = str(header.get("settings", {}).get("attack")).strip().lower()
-    built_in = chosen == header["attack"] and not header["stand_in"]
-    if not ((kinds := header.get("kinds")) and header.get("only_respells", built_in)):
-        return []
-    groups = {"evasive disguises such as": _DISGUISES, "disguises made for": _SPANS}
-    missing = {
-        group: ", ".join(name for kind, name in names.items() if kind not in kinds)
-        for group, names in groups.items()
-    }
-    said = [f"{group} {names}" for group, names in missing.items() if names]
-    return [*said, "other wording", "spellings of other languages"]
+    def missing(start: str, names: Mapping[str, str]) -> str:
+        listed = ", ".join(name for kind, name in names.items() if kind not in kinds)
+        return listed and f"{start} {listed}"
+
+    kinds, chosen = header.get("kinds", ()), header.get("settings", {}).get("attack")
+    built_in = str(chosen).strip().lower() == header["attack"]
+    spans = missing("disguises made for", _SPANS)
+    if kinds and header.get("only_respells", built_in and not header["stand_in"]):
+        disguises = missing("evasive disguises such as", _DISGUISES)
+        return [disguises, spans, "other wording", "spellings of other languages"]
+    return [spans] if built_in else []
 
 
 def scope(found: Findings) -> dict[str, str]:

@@ -101,21 +101,18 @@ def thresholds(found: Findings) -> Table | None:
     if not (points := found.points):
         return None
     rows: list[list[Entry]] = [
-        [
-            f"{p.threshold:g}" + " (this run)" * (p.threshold == found.threshold), share(p.caught, p.positives),
-            share(p.caught_under_attack, p.measured), share(p.false_alarms, p.others),
-        ]
-        for p in points
-    ]  # fmt: skip
-    strictest = points[0]
-    notes = [
-        "A text is flagged when its score reaches the threshold, so a lower one is stricter. Recall is "
-        f"over {strictest.positives:,} positive rows, and false alarms over {strictest.others:,} others as written."
+        [f"{at:g}" + " (this run)" * (at == found.threshold), *(share(*count) for count in counts)]
+        for at, *counts in points
     ]
-    if strictest.threshold > 0.001:
-        stricter = max(strictest.threshold / 25, 0.001)
+    strictest, (_, positives), _, (_, others) = points[0]
+    notes = [
+        "A text is flagged when its score reaches the threshold, so a lower threshold is stricter. Recall is "
+        f"over {positives:,} positive rows, and false alarms over {others:,} others as written."
+    ]
+    if strictest > 0.001:
+        stricter = max(strictest / 25, 0.001)
         notes.append(
-            f"The attack stopped once it was past {strictest.threshold:g}, so its examples would flatter any "
+            f"The attack stopped once it was past {strictest:g}, so its examples would flatter any "
             f"stricter threshold. To measure those, repeat the audit with --threshold {stricter:.1g} and a new --out."
         )
     head = ["Threshold", "Recall as written", "Recall under attack", "False alarms"]

@@ -19,7 +19,7 @@ def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1%}"
 
 
-def _three_ways(rates: Summary, targeted: bool) -> str:
+def _three_rates(rates: Summary, targeted: bool) -> str:
     clean, random = (
         f"{percent(rates['clean'])} as written",
         f"{percent(rates['random'])} in random spelling",
@@ -49,11 +49,11 @@ def verdict(summary: Summary) -> str:
     if (positive := summary["positive"]) and (recall := positive["recall"])["rows"]:
         sentences.append(
             f"Of {counted(recall['rows'])} of the class “{positive['label']}”, the model catches "
-            f"{_three_ways(recall, targeted)}."
+            f"{_three_rates(recall, targeted)}."
         )
     if positive and (false := positive["false_positive_rate"])["rows"]:
         sentences.append(
-            f"Of {counted(false['rows'])} of other classes, it wrongly flags {_three_ways(false, targeted)}."
+            f"Of {counted(false['rows'])} of other classes, it wrongly flags {_three_rates(false, targeted)}."
         )
     if (threshold := summary.get("threshold")) is not None:
         sentences.append(f"That is at a threshold of {threshold:g}.")
@@ -116,7 +116,7 @@ def _listed(answers: Mapping[str, int]) -> str:
 
 # %% ../../nbs/report/wording.ipynb #2f0f1d87
 def alarms(summary: Summary) -> list[str]:
-    "Signs that the run did not measure what its user meant it to."
+    "Warnings that the run may not have measured what its user intended."
     below_chance = summary["below_chance"] is not None and not summary["swapped_labels"]
     everyday = (summary["levels"] or {}).get("highest") == "everyday"
     applies = {

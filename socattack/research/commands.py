@@ -14,12 +14,11 @@ from pathlib import Path
 from ..cli.commands import note
 from ..errors import InputError, check_installed, one_of
 from ..report.highlight import printable
-from ..report.table import save
 from .lab.benchmark import picked
 from .lab.benchmark_tables import Benchmark
 from .lab.cells import Cell, Store
 from .lab.profiles import OUTPUTS, cells_for
-from .lab.reproduction import Reproduction, checked, draw
+from .lab.reproduction import FORMATS, Reproduction, checked, draw
 from .study.measures import measures
 from .study.sheet import make_study
 from ..storage import replacing
@@ -94,6 +93,10 @@ def study(args: Namespace) -> int:
         return 0
     table = measures(args.key, args.sheets, args.encoding)
     if args.out:
-        save(table, Path(args.out).expanduser())
+        if (write := FORMATS.get(Path(args.out).suffix.lower())) is None:
+            raise InputError(
+                f"Cannot tell which format {args.out} should have. End it in .csv, .md or .tex."
+            )
+        write(table, args.out)
     print(table)
     return 0

@@ -140,7 +140,7 @@ def regression(
                 wrong[name + way] += unedited and pair == ("good", "bad")
         if ("good", "bad") in pairs.values():
             (newly_wrong if unedited else newly_broken).append(after)
-    whole = groups.pop("rows", Counter())  # judged last, as the worst class says more
+    whole = groups.pop("rows", Counter())  # judged last, so that a message names the worst class
     worst = sorted(groups.items(), key=lambda item: item[1]["bad", "good"] - item[1]["good", "bad"])
     verdict = _verdict(dict(worst, rows=whole), wrong)
     return Regression(verdict, newly_broken, newly_wrong, whole["bad", "good"])

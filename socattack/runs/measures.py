@@ -8,7 +8,7 @@ __all__ = ['CONDITIONS', 'wilson', 'rate', 'is_spared', 'Tally', 'summarise']
 # %% ../../nbs/runs/measures.ipynb #2d873e6d
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from math import sqrt
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
@@ -16,16 +16,13 @@ from rapidfuzz.distance import Levenshtein
 from ..records import Record
 
 # %% ../../nbs/runs/measures.ipynb #7e7d2b19
-@lru_cache(maxsize=4096)
-def _bounds(k: int, n: int) -> tuple[float, ...]:
-    from scipy.stats import binomtest
-
-    return tuple(map(float, binomtest(k, n).proportion_ci(method="wilson")))
-
-
-def wilson(k: int, n: int) -> list[float] | None:
-    "The 95% interval of a rate of `k` in `n`."
-    return list(_bounds(int(k), int(n))) if n else None
+def wilson(k: int, n: int, z: float = 1.959963984540054) -> list[float] | None:
+    "The 95% interval of a rate of `k` in `n`. SciPy has it too, but takes a second to import."
+    if not n:
+        return None
+    centre, spread = k + z**2 / 2, z * sqrt(k * (n - k) / n + z**2 / 4)
+    low, high = (float(centre + side * spread) / (n + z**2) for side in (-1, 1))
+    return [low if k else 0.0, high if k < n else 1.0]
 
 
 def rate(name: str, k: int, n: int) -> dict[str, Any]:
@@ -126,7 +123,7 @@ def _renaming(tally: Tally) -> dict[str, Any]:
     order = linear_sum_assignment([[pairs[a, b] for b in names] for a in names], maximize=True)[1]
     best = {name: names[at] for name, at in zip(names, order, strict=True)}
     now, renamed = wilson(right, total), wilson(sum(pairs[pair] for pair in best.items()), total)
-    # A model with one answer for every text is dead, whatever that answer is called.
+    # No renaming can help a model that gives every text the same answer.
     changes = {old: new for old, new in best.items() if old != new and len(answers) > 1}
     return {
         "swapped_labels": changes if now and renamed and renamed[0] > now[1] else {},

@@ -17,15 +17,12 @@ _USUAL = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0
 
 
 class Point(NamedTuple):
-    "How many rows one threshold flags."
+    "How many rows one threshold flags, and out of how many."
 
     threshold: float
-    caught: int  # positive rows, as written
-    caught_under_attack: int
-    positives: int
-    measured: int  # the positive rows, less those in which nothing was tried
-    false_alarms: int  # other rows, as written
-    others: int
+    caught: tuple[int, int]  # of the positive rows, as written
+    caught_under_attack: tuple[int, int]  # of the positive rows in which an edit was tried
+    false_alarms: tuple[int, int]  # of the other rows, as written
 
 
 class TradeOff:
@@ -57,14 +54,11 @@ class TradeOff:
     def points(self, own: float | None = None) -> list[Point]:
         "The usual thresholds and the run's `own`, leaving out those that the searches did not reach."
 
-        def flagged(scores: Counter[float], threshold: float) -> int:
-            return sum(count for score, count in scores.items() if score >= threshold)
+        def flagged(scores: Counter[float], threshold: float) -> tuple[int, int]:
+            return sum(n for score, n in scores.items() if score >= threshold), scores.total()
 
         return [
-            Point(
-                t, flagged(self.clean, t), flagged(self.lowest, t), self.clean.total(),
-                self.lowest.total(),                flagged(self.harmless, t), self.harmless.total(),
-            )
+            Point(t, flagged(self.clean, t), flagged(self.lowest, t), flagged(self.harmless, t))
             for t in sorted({*_USUAL, own or 0.5})
             if t > self.floor and self.lowest
-        ]  # fmt: skip
+        ]

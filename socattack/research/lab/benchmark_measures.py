@@ -9,7 +9,8 @@ __all__ = ['PARTS', 'speed', 'time_on', 'observed', 'peak_memory', 'false_succes
 # %% ../../../nbs/research/lab/benchmark_measures.ipynb #931e94b4
 from collections.abc import Sequence
 
-from ...report.estimates import Estimate, mean, ratio, share
+from ...report.estimates import Estimate, share
+from ..estimates import mean, ratio
 from .results import Outcome
 
 # %% ../../../nbs/research/lab/benchmark_measures.ipynb #c0acb121

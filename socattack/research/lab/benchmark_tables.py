@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...report.charts import PALETTE, Curve, Picture, curves, picture
+from ...report.charts import Picture, picture
 from ...report.estimates import Estimate
 from ...report.table import Table
+from ..charts import PALETTE, Curve, curves
 from .benchmark import SIDE_BY_SIDE, benchmark_cells
 from .benchmark_measures import PARTS, judged, speed, time_on
 from .cells import Cell, Store
@@ -33,7 +34,6 @@ from .verdicts import verdicts
 
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dd4fb717
 _MAIN = ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
-_AXIS = "queries, at most"
 Asked = dict[str, tuple[Any, ...]]  # for each column, a measure and the names of its cells
 
 
@@ -62,7 +62,7 @@ def _curves(results: Results, cells: Mapping[str, Cell]) -> Picture:
                     rows.queries[rows.won], len(rows), cell.budget
                 )
                 colours.append(colour[cell.name])
-        drawings[title] = partial(curves, lines=lines, colours=colours, axis=_AXIS, log=True)
+        drawings[title] = partial(curves, lines=lines, colours=colours)
     return picture(drawings, size=(5.6, 4.8))
 
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dfacb091

@@ -11,7 +11,8 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from ...report.estimates import Estimate, discordance, share
+from ...report.estimates import Estimate, share
+from ..estimates import discordance
 from .cells import Cell
 from .results import Outcome
 from ...victims.load import DEFAULT_MODEL

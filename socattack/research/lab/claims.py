@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from ...report.estimates import Estimate, mean
+from ...report.estimates import Estimate
+from ..estimates import mean
 from . import results
 from .cells import Cell
 from .profiles import FAMILIES, MODELS, SEARCHES, Profile, victim_title

@@ -16,8 +16,9 @@ from typing import Any
 import pandas as pd
 
 from ...attacks.catalog import STAND_INS
-from ...report.estimates import Estimate, difference, discordance, mean, ratio, share
+from ...report.estimates import Estimate, share
 from ...report.table import Entry, Table
+from ..estimates import difference, discordance, mean, ratio
 from .cells import Cell, Store
 from .provenance import provenance
 

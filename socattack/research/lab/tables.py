@@ -12,8 +12,9 @@ from functools import partial
 from typing import Any
 
 from ...attacks.catalog import STAND_INS
-from ...report.estimates import Estimate, mean, share
+from ...report.estimates import Estimate, share
 from ...report.table import Entry, Table
+from ..estimates import mean
 from . import results as measures
 from .cells import Cell
 from .profiles import DATA, FAMILIES, MODELS, Profile, victim_title

@@ -26,7 +26,7 @@ from .levers import measure_levers
 from .provenance import stamp
 from .runner import CLASSIFY, Runner, arguments_for, measure_audit, numbers
 from .victims import sample_rows
-from ...runs.sequential import simulate
+from ..stopping import simulate
 from ...storage import writing
 from ...text import word_spans
 from ...transforms.kinds import WHOLE_TEXT, level_of

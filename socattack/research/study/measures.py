@@ -15,8 +15,9 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
-from ...report.estimates import mean, share
+from ...report.estimates import share
 from ...report.table import Entry, Table
+from ..estimates import mean
 from .answers import read_answers
 from .sheet import read_key
 
