@@ -20,16 +20,37 @@ from .errors import InputError
 # %% ../nbs/decoding.ipynb #f6ade09e
 _ENCODINGS = {"utf_16": "UTF-16", "utf_32": "UTF-32", "cp1252": "Windows-1252"}
 _NOT_WESTERN = re.compile(
-    rb"""[\xc2-\xc5\xce-\xd1][\x80-\xbf] | [\xe2-\xe7\xea-\xf0][\x80-\xbf]{2}  # UTF-8
+    rb"""[\xc2-\xc5\xce-\xd1][\x80-\xbf] | [\xe1-\xe7\xea-\xf0][\x80-\xbf]{2}  # UTF-8
+    | (?:[\xc6-\xdf][\x80-\xbf]){2} | \xe0[\xa4-\xba][\x80-\xbf]  # UTF-8 of Arabic or Hindi
+    | [\xa4-\xa8]\S[\xa4-\xc6]  # Big5
     | (?<![A-Za-z\xc0-\xff])([\xc0-\xff])(?!\1)[\xc0-\xff]{2,}+(?![A-Za-z])  # a word in another alphabet
     | [a-z][\x81-\x84\x86-\x8f\x9a\x9f\xa5-\xa8\xb1\xb3\xb6\xb9\xbf-\xd6][a-z]  # a sign in a word
-    | [a-z][\xec\xfd\xff][a-z] | \0  # Czech and Turkish letters, and binary data""",
+    | \0  # binary data""",
     re.VERBOSE,
 )
+_LANGUAGES = {
+    "cp1252": "en de fr es pt it nl sv da fi is ca",
+    "cp1250": "pl hu cs sk sl sh ro",
+    "cp1257": "lt lv",
+    "cp1254": "tr",
+}
 
 
-def _is_garbled(content: bytes) -> bool:
-    return len(_NOT_WESTERN.findall(content)) > len(re.findall(rb"[\x80-\xff]+", content)) / 20
+def _is_western(content: bytes) -> bool:
+    "Whether Windows-1252 is the right reading of `content`."
+    from wordfreq import get_frequency_dict
+
+    if len(_NOT_WESTERN.findall(content)) > len(re.findall(rb"[\x80-\xff]+", content)) / 20:
+        return False
+    accented = b" ".join({piece for piece in content.split() if not piece.isascii()})
+    readings = {page: accented.decode(page, "replace") for page in _LANGUAGES}
+
+    def known_words(page: str) -> int:
+        words = {w for w in re.findall(r"[^\W\d]{2,}", readings[page].lower()) if not w.isascii()}
+        lists = (get_frequency_dict(code, "small") for code in _LANGUAGES[page].split())
+        return max(len(words & listed.keys()) for listed in lists)
+
+    return readings[max(_LANGUAGES, key=known_words)] == readings["cp1252"]
 
 
 def find_encoding(raw: IO[bytes], name: str) -> str:
@@ -40,10 +61,10 @@ def find_encoding(raw: IO[bytes], name: str) -> str:
             return "utf-8"
     raw.seek(0)
     match = from_bytes(content := raw.read(), cp_isolation=list(_ENCODINGS)).best()
-    if match is None or (match.encoding == "cp1252" and _is_garbled(content)):
+    if match is None or (match.encoding == "cp1252" and not _is_western(content)):
         raise InputError(
             f"{name} is damaged, or is not in UTF-8, UTF-16 or Windows-1252. Save it again as "
-            "UTF-8. For a data file, you can also name its encoding, as in --encoding cp1251."
+            "UTF-8. For a data file, you can also name its encoding, as in --encoding cp1250."
         )
     warnings.warn(
         f"{name} is not UTF-8. It was read as {_ENCODINGS[match.encoding]}.", stacklevel=1

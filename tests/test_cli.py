@@ -162,7 +162,8 @@ def test_users_text_stays_text_in_the_terminal_and_in_exports(cli, toy):
 def test_perturb_takes_a_text_a_file_or_standard_input(cli, reviews, monkeypatch):
     text = "a charming story with a warm heart"
     assert cli("perturb", text, "--rate", 1)[1] == sa.perturb(text, rate=1) + "\n" != text + "\n"
-    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{text}\n\n{text}\n"))
+    piped = io.BytesIO(f"{text}\n\n{text}\n".encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     assert cli("perturb")[1].splitlines() == sa.perturb([text, "", text])
     assert cli("perturb", reviews, "--out", "new.jsonl")[0] == 0
     rows = [json.loads(line) for line in Path("new.jsonl").read_text().splitlines()]

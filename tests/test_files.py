@@ -1,9 +1,11 @@
 """A file is read rightly, or refused with the cause."""
 
 import csv
+import io
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -167,9 +169,14 @@ ENGLISH = b"a plain and harmless line of text.\n"
     [
         "so blöd.\n".encode() + b"caf\xe9.\n",
         "it’s fine 🔥.\n".encode() + "blöd".encode()[:3],
+        *(f"{word}.\n".encode() + b"caf\xe9.\n" for word in ("مرحبا", "việt", "नमस्ते")),
+        "你好世界.\n".encode("big5"),
         "ты полный дурак.\n".encode("cp1251"),
         "είσαι χαζός.\n".encode("cp1253"),
         "byłem tam, może później.\n".encode("cp1250"),
+        "nagyon jó az idő.\n".encode("cp1250"),
+        "to jest głupie, są tu.\n".encode("cp1250"),
+        "ačiū, labai gerai.\n".encode("cp1257"),
         "sen çok aptalsın, yazık.\n".encode("cp1254"),
         "das ist blöd, it’s schön.\n".encode("mac_roman"),
         "。こんにちは、".encode("shift_jis"),
@@ -187,6 +194,24 @@ def test_any_encoding_but_utf8_is_named(encoding, name):
     Path("a.txt").write_text(ENGLISH.decode() * 500 + text, encoding=encoding)
     with pytest.warns(UserWarning, match=f"a.txt is not UTF-8. It was read as {name}"):
         assert read("a.txt")[-1] == (text, None)
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.parametrize("text", ["Orbán és Škoda", "São João", "it costs £5 at 25°C", "così è", "blåbær"])
+def test_a_short_western_file_is_read(text):
+    assert decode(text.encode("cp1252"), "a.txt") == text
+
+
+def test_standard_input_is_decoded_as_a_file_is(cli, monkeypatch):
+    def piped(content, *flags):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return cli("normalize", *flags)
+
+    for encoding in ("utf-8-sig", "utf-16", "cp1252"):
+        status, output = piped("a gr8 café\r\nfine".encode(encoding))
+        assert status == 0 and "a great café\nfine\n" in output and "\ufeff" not in output
+    assert piped("so blöd".encode() + b"\xe9")[0] == piped("ты дурак".encode("cp1251"))[0] == 2
+    assert piped("ты дурак".encode("cp1251"), "--encoding", "cp1251") == (0, "ты дурак\n")
 
 
 def test_utf16_without_its_mark_or_cut_short_is_refused():

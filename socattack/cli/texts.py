@@ -6,6 +6,7 @@
 __all__ = ['perturb', 'read_pairs', 'normalize']
 
 # %% ../../nbs/cli/texts.ipynb #3f4eacb5
+import io
 import json
 import os
 import re
@@ -16,10 +17,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..data.columns import Columns, is_missing, listing
-from ..data.files import NoValue, Unreadable, read_lines
+from ..data.columns import Columns, NoValue, Unreadable, is_missing, listing
+from ..data.files import read_lines
 from ..data.source import Fields, Source, open_data
 from ..data.survey import survey
+from ..decoding import decode
 from ..errors import InputError, check_count
 from ..report.export import export, format_of, would_run, write_csv
 from ..report.highlight import printable
@@ -27,7 +29,8 @@ from ..report.highlight import printable
 # %% ../../nbs/cli/texts.ipynb #8ee12729
 def _source(args: Namespace) -> Source:
     if args.data is None or args.data == "-":
-        texts = [line.rstrip("\r\n") for line in sys.stdin]
+        piped = decode(sys.stdin.buffer.read(), "Standard input", args.encoding)
+        texts = [line.rstrip("\n") for line in io.StringIO(piped, newline=None)]
     else:
         suffix = r"\S+\.(csv|tsv|json|jsonl|ndjson|txt|parquet|xlsx|gz)"
         named = args.split or re.fullmatch(suffix, args.data, re.IGNORECASE)
@@ -41,15 +44,6 @@ def _source(args: Namespace) -> Source:
 
 def _warn(message: str) -> None:
     print(printable(f"Warning: {message}"), file=sys.stderr)
-
-
-def _report_unread(rows: Sequence[Any]) -> None:
-    reasons = [row.reason for row in rows if isinstance(row, Unreadable)]
-    if reasons:
-        shown = "; ".join(reasons[:20]) + ("; and more" if len(reasons) > 20 else "")
-        _warn(
-            f"{len(reasons):,} of {len(rows):,} rows could not be read and are left out: {shown}."
-        )
 
 # %% ../../nbs/cli/texts.ipynb #3dbd919a
 def _distinct(header: Sequence[Any]) -> list[str]:
@@ -90,33 +84,30 @@ def _rewrite(args: Namespace, change: Callable[[list[str]], list[str]], spans: A
     header, *table = source.cells()
     at, names = source.columns.pick(header)[0], _distinct([*header, "edits"])
     rows = [cells for number, cells in enumerate(table) if chosen is None or number in chosen]
-    _report_unread(rows)
+    if reasons := [row.reason for row in rows if isinstance(row, Unreadable)]:
+        shown = "; ".join(reasons[:20]) + ("; and more" if len(reasons) > 20 else "")
+        _warn(f"{len(reasons):,} of {len(rows):,} rows are unreadable and are left out: {shown}.")
     read = {n: cells for n, cells in enumerate(rows) if not isinstance(cells, Unreadable)}
-    old = {n: cells[at] for n, cells in read.items() if _is_text(cells[at])}
-    new = dict(zip(old, change(list(old.values())), strict=True))
+    old = {n: cells[at] for n, cells in read.items()}
+    valid = {n: x for n, x in old.items() if isinstance(x, str) and not isinstance(x, NoValue)}
+    new = dict(zip(valid, change(list(valid.values())), strict=True))
     records = [
         _record(cells, names[:-1], at, new.get(n))
-        | ({names[-1]: spans(old.get(n, ""))} if spans else {})
+        | ({names[-1]: spans(valid.get(n, ""))} if spans else {})
         for n, cells in read.items()
     ]
     if out:
         titles = dict(zip(names, header, strict=False))
         _save(records, titles if source.columns.header else None, out)
-    elif spans:
-        _print(json.dumps(record, default=str) for record in records)
+        return 0
+    if spans:
+        lines = [json.dumps(record, default=str) for record in records]
     else:
-        texts = {n: cells[at] for n, cells in read.items() if not is_missing(cells[at])} | new
-        _print(str(texts.get(n, "")) for n in range(len(rows)))
+        texts = {n: cell for n, cell in old.items() if not is_missing(cell)} | new
+        lines = [str(texts.get(n, "")) for n in range(len(rows))]
+    for line in lines:
+        print(printable(line) if sys.stdout.isatty() else line)
     return 0
-
-
-def _is_text(cell: object) -> bool:
-    return isinstance(cell, str) and not isinstance(cell, NoValue)
-
-
-def _print(lines: Iterator[str]) -> None:
-    shown = map(printable, lines) if sys.stdout.isatty() else lines
-    sys.stdout.writelines(f"{line}\n" for line in shown)
 
 # %% ../../nbs/cli/texts.ipynb #a51ee104
 def perturb(args: Namespace) -> int:
@@ -130,9 +121,8 @@ def read_pairs(path: str) -> Iterator[tuple[Any, Any]]:
     "The raw and normal forms in a file."
     header, *rows = open_data(path, columns=Columns("raw")).cells()
     raw = Columns("raw").texts_in(header)
-    normal = [
-        at for name in ("normal", "norm", "normalized") for at in Columns(name).texts_in(header)
-    ]
+    names = ("normal", "norm", "normalized")
+    normal = [at for name in names for at in Columns(name).texts_in(header)]
     if len(raw) != 1 or len(normal) != 1:
         raise InputError(f"{path} needs the columns raw and normal. It has: {listing(header)}.")
     for number, cells in enumerate(rows):

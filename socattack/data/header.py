@@ -14,8 +14,7 @@ from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any
 
-from .columns import Columns, as_label
-from .files import NoValue, Unreadable
+from .columns import Columns, NoValue, Unreadable, as_label
 from ..errors import InputError
 
 # %% ../../nbs/data/header.ipynb #b9915100
@@ -71,8 +70,7 @@ def under_header(
     rows: Iterable[tuple[int, Cells]],  # each with the number of its line
     columns: Columns,
     gaps: bool = False,
-    width: int
-    | None = None,  # for a table with no header; by default, that of its widest early row
+    width: int | None = None,  # of a table with no header; by default, of its widest early row
 ) -> Iterator[Any]:
     "The header, then each row below it, as wide as the header."
     rows, start, head = iter(rows), [], dict[int, Cells]()
@@ -115,10 +113,8 @@ def _number(cell: object) -> float:
 
 def may_be_total(text: object) -> bool:
     "Whether a row with this text needs a closer look."
-    loose = re.fullmatch(
-        r"(?i)[\W\d]*|\W*(grand )?totals?\b.{,40}|.{,40} total\W*", as_label(text) or ""
-    )
-    return bool(loose) or _says_total(text)
+    loosely = r"(?i)[\W\d]*|\W*(grand )?totals?\b.{,40}|.{,40} total\W*"
+    return bool(re.fullmatch(loosely, as_label(text) or "")) or _says_total(text)
 
 # %% ../../nbs/data/header.ipynb #2e15afee
 @dataclass

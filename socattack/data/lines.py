@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..constraints import STOP_WORDS
-from .columns import Columns
-from .files import Unreadable, read_lines
+from .columns import Columns, Unreadable
+from .files import read_lines
 from .header import HEAD
 from .sheets import read_delimited
 from ..errors import InputError

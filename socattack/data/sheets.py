@@ -17,10 +17,10 @@ from pathlib import Path
 from statistics import multimode
 from typing import Any
 
-from .columns import Columns, listing
-from .files import MAX_LINE, NoValue, encoding_of, read_lines
+from .columns import Columns, NoValue, listing
+from .files import MAX_LINE, encoding_of, read_lines
 from .header import HEAD, Cells, best_header, filled, under_header
-from ..errors import InputError, choose
+from ..errors import InputError, one_of
 
 # %% ../../nbs/data/sheets.ipynb #fc08cf16
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def read_workbook(
     ):
         names = [page.title for page in saved.worksheets]
         if sheet is not None:
-            names = [choose(sheet, dict(zip(names, names, strict=True)), "sheet")]
+            names = [one_of(sheet, names, "sheet")]
         usable = [name for name in names if columns.texts_in(next(table(name), []))]
         if len(usable) > 1:
             raise InputError(

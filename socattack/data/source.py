@@ -21,20 +21,10 @@ from numbers import Number
 from pathlib import Path
 from typing import Any
 
-from .columns import Columns, as_label, is_missing, listing
-from socattack.data.files import (
-    NoValue,
-    Unreadable,
-    encoding_of,
-    read_json,
-    read_json_rows,
-    rows_in_object,
-)
+from .columns import Columns, NoValue, Unreadable, as_label, is_missing, listing
 from .header import find_totals, may_be_total
-from .lines import read_plain
 from .named import DATA_SETS, fetch
-from .sheets import read_delimited, read_workbook
-from ..errors import InputError, choose
+from ..errors import InputError, choose, one_of
 from ..records import Row, checked_row
 
 # %% ../../nbs/data/source.ipynb #be85d5f5
@@ -98,28 +88,22 @@ def _arrow_value(scalar: Any) -> Any:
         return NoValue(getattr(scalar, "value", ""), f"a {scalar.type} cannot be read: {error}")
 
 
-def _arrow_table(names: Iterable[str], batches: Iterable[Any]) -> Iterator[Any]:
+def _arrow_table(names: Iterable[str], batches: Callable[[], Iterable[Any]]) -> Iterator[Any]:
     yield list(names)
-    for batch in batches:
+    for batch in batches():
         rows = zip(*(map(_arrow_value, column) for column in batch.columns), strict=True)
         yield from (row for row in rows if not all(map(is_missing, row)))
 
 
-def _parquet_table(path: Path) -> Iterator[Any]:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        yield from _arrow_table(file.schema_arrow.names, file.iter_batches(1000))
-
-
-def _class_names(schema: Any, columns: Columns) -> list[str]:
-    "The names that Hugging Face's `ClassLabel` gives to the labels of an Arrow table."
+def _arrow_source(name: str, schema: Any, batches: Any, columns: Columns) -> "Source":
+    "An Arrow table, with the names that Hugging Face's `ClassLabel` gives to its labels."
     metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     found = columns.labels_in(schema.names if columns.header else range(1, len(schema) + 1))
     features = metadata.get("info", {}).get("features", {})
     feature = features.get(schema.names[found[0]]) if found else None
     names = feature.get("names") if isinstance(feature, dict) else None
-    return [as_label(name) or "" for name in names] if isinstance(names, list) else []
+    classes = [as_label(each) or "" for each in names] if isinstance(names, list) else []
+    return Source(name, partial(_arrow_table, schema.names, batches), columns, classes)
 
 # %% ../../nbs/data/source.ipynb #a5c56558
 def _problem(role: str, cell: Any) -> str | None:
@@ -205,48 +189,47 @@ class Source:
         return found
 
 # %% ../../nbs/data/source.ipynb #71cc2bb7
+_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".parquet", ".xlsx")
+
+
 def _open_file(
     path: Path, columns: Columns, encoding: str | None, sheet: str | None, gaps: bool
 ) -> Source:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix or ".txt"
-    if sheet is not None and suffix != ".xlsx":
-        raise InputError(
-            f"--split picks a data set's split or a workbook's sheet; {path.name} has none."
-        )
-    readers: dict[str, Table] = {
-        ".csv": lambda: read_delimited(path, columns, encoding, gaps),
-        ".tsv": lambda: read_delimited(path, columns, encoding, gaps),
-        ".json": lambda: _tabulate(read_json(path, encoding), columns),
-        ".jsonl": lambda: _tabulate(read_json_rows(path, encoding), columns),
-        ".ndjson": lambda: _tabulate(read_json_rows(path, encoding), columns),
-        ".txt": lambda: read_plain(path, columns, encoding, gaps),
-        ".parquet": lambda: _parquet_table(path),
-        ".xlsx": lambda: read_workbook(path, columns, sheet, gaps),
-    }
-    table, classes = choose(suffix, readers, "type of file"), []
-    with _reading(path.name):
-        if suffix == ".parquet":
-            from pyarrow import parquet
+    from socattack.data import files, sheets
 
-            classes = _class_names(parquet.read_schema(path), columns)
-        elif suffix != ".xlsx":
-            encoding = encoding or encoding_of(path)  # once, for every pass of the readers above
-    return Source(path.name, table, columns, classes)
+    name, ending = path.name, Path(path.name.lower().removesuffix(".gz")).suffix or ".txt"
+    one_of(ending, _ENDINGS, "type of file")
+    if ending == ".xlsx":
+        return Source(name, partial(sheets.read_workbook, path, columns, sheet, gaps), columns)
+    if sheet is not None:
+        raise InputError(f"--split picks a data set's split or a sheet, and {name} has neither.")
+    if ending == ".parquet":
+        from pyarrow.parquet import ParquetFile
+
+        file = ParquetFile(path)
+        return _arrow_source(name, file.schema_arrow, partial(file.iter_batches, 1000), columns)
+    encoding = encoding or files.encoding_of(path)  # found once, for every pass over the file
+    if "json" in ending:
+        items = files.read_json if ending == ".json" else files.read_json_rows
+        return Source(name, lambda: _tabulate(items(path, encoding), columns), columns)
+    if ending == ".txt":
+        from socattack.data.lines import read_plain
+
+        return Source(name, partial(read_plain, path, columns, encoding, gaps), columns)
+    return Source(name, partial(sheets.read_delimited, path, columns, encoding, gaps), columns)
 
 # %% ../../nbs/data/source.ipynb #d41e583a
 def _in_memory(data: Any, columns: Columns) -> Source:
     if hasattr(data, "itertuples"):
         return Source("a DataFrame", partial(_frame_table, data), columns)
     if hasattr(data, "with_format") and data.features:
-        schema, arrow = data.features.arrow_schema, data.with_format("arrow")
-        classes = _class_names(schema, columns)
-        return Source(
-            "a Dataset", lambda: _arrow_table(schema.names, arrow.iter(1000)), columns, classes
-        )
+        batches = partial(data.with_format("arrow").iter, 1000)
+        return _arrow_source("a Dataset", data.features.arrow_schema, batches, columns)
     if hasattr(data, "to_batches"):
-        names, classes = data.schema.names, _class_names(data.schema, columns)
-        return Source("a table", lambda: _arrow_table(names, data.to_batches()), columns, classes)
+        return _arrow_source("a table", data.schema, data.to_batches, columns)
     if isinstance(data, Mapping) and not any(isinstance(x, str) for x in data.values()):
+        from socattack.data.files import rows_in_object
+
         data = rows_in_object({name: _items(column) for name, column in data.items()})
     return Source("a list", partial(_tabulate, _items(data), columns), columns)
 
@@ -281,7 +264,8 @@ def open_data(
     if isinstance(data, str | Path):
         path = Path(data).expanduser()
         if len(str(data)) < 1000 and path.is_file():
-            return _open_file(path, columns, encoding, split, gaps)
+            with _reading(path.name):
+                return _open_file(path, columns, encoding, split, gaps)
         if (name := str(data).lower()) not in DATA_SETS:
             raise InputError(
                 f"{str(data)[:200]!r} is neither a file nor a data set. "
@@ -292,9 +276,7 @@ def open_data(
         return replace(source, name=f"{name}/{split}", classes=DATA_SETS[name].classes)
     if isinstance(data, Mapping) and any(hasattr(part, "with_format") for part in data.values()):
         if split is None:
-            raise InputError(
-                f"The data has the splits {listing(list(data))}. Pick one with split=."
-            )
+            raise InputError(f"Pick a split with split=. The data has {listing(list(data))}.")
         return open_data(choose(split, data, "split"), columns=columns)
     if split is not None:
         raise InputError("split= picks the split of a data set, and this data has none.")
