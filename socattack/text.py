@@ -11,6 +11,7 @@ import random
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import regex
@@ -50,13 +51,18 @@ class Word:
         return random.Random(derive_seed(self.seed, self.text, self.start, purpose))
 
 # %% ../nbs/text.ipynb #ebc78ee1
-def tagged_words(text: str, seed: int = 0) -> list[Word]:
-    "The words of `text`, with their parts of speech."
+@lru_cache(maxsize=512)  # a text is split for the search, and again to check each success
+def _tagged(text: str) -> tuple[tuple[str, str, int], ...]:
     from textblob.en import parser  # takes seconds, so only when first needed
 
     spans = word_spans(text)
     tags = parser.find_tags([text[a:b].lower().replace("’", "'") for a, b in spans])
-    return [Word(text[a:b], tag, a, seed) for (a, b), (_, tag) in zip(spans, tags, strict=True)]
+    return tuple((text[a:b], tag, a) for (a, b), (_, tag) in zip(spans, tags, strict=True))
+
+
+def tagged_words(text: str, seed: int = 0) -> list[Word]:
+    "The words of `text`, with their parts of speech."
+    return [Word(*word, seed) for word in _tagged(text)]
 
 # %% ../nbs/text.ipynb #19e6535e
 @dataclass(frozen=True, order=True)

@@ -9,6 +9,7 @@ from importlib import resources
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rank_common_words import common_words
 
 import socattack as sa
 from socattack.cli.parser import build_parser
@@ -16,11 +17,13 @@ from socattack.cli.spelling import train_spelling
 from socattack.constraints import protected_spans
 from socattack.fingerprint import fingerprint
 from socattack.spelling.lexicon import is_common, word_counts
+from socattack.spelling.model import shipped_model
 from socattack.spelling.rewrites import rewrites, rewritten
+from socattack.spelling.sounds import SHORTHAND
 from socattack.text import Word, apply_edits, tagged_words
 from socattack.transforms.catalog import BY_LEVEL, TRANSFORMS, drawn, spell
 from socattack.transforms.evasive import TRICKS, glued, is_trick
-from socattack.transforms.everyday import everyday, everyday_from
+from socattack.transforms.everyday import everyday, everyday_from, rank_spellings, stored_rankings
 from socattack.transforms.kinds import MEANINGS, level_of
 
 WORDS = list(word_counts())[50:6000:60]
@@ -149,3 +152,11 @@ def test_a_file_that_is_no_table_is_refused(tmp_path, content):
     (tmp_path / "bad.json").write_text(content)
     with pytest.raises(sa.InputError, match="socattack train spelling"):
         everyday_from(tmp_path / "bad.json")
+
+
+def test_the_stored_rankings_are_what_the_model_gives():
+    """If this fails after a change to the spellings, run `python tests/rank_common_words.py`."""
+    words = common_words()
+    assert list(stored_rankings()) == words
+    for word in [*words[::40], *filter(is_common, SHORTHAND)]:
+        assert list(everyday(Word(word))) == rank_spellings(word, shipped_model()), word

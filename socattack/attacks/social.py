@@ -22,10 +22,9 @@ from socattack.constraints import (
     protected_spans,
 )
 from ..errors import choose
-from ..search.bandit import HIGHEST_PRIOR, spelling_prior
-from ..search.climb import Stage, State
+from ..search.climb import State
 from ..search.core import Case, Edits, Offers, Option, Steps, Task, as_edit, overlap
-from ..search.frugal import Frugal, prune
+from ..search.frugal import Frugal
 from ..text import Edit, Word, tagged_words
 from ..transforms.catalog import spell
 from ..transforms.evasive import TRICKS, evasive, glued, is_trick
@@ -34,26 +33,18 @@ from ..transforms.kinds import LEVELS, MEANINGS, SPANS, WHOLE_TEXT, Transform, l
 from ..transforms.spans import all_disguised, disguises, find_spans, markup
 
 # %% ../../nbs/attacks/social.ipynb #5098a381
-def _try_each(at: State, candidates: Sequence[Edits]) -> Stage:
-    for edits in candidates:
-        if at.going:
-            [score] = yield from at.ask([edits])
-            if score.flipped:
-                at.edits, at.score = edits, score
-
-
 @dataclass(frozen=True)
 class ByLevel(Frugal):
     "`Frugal`, for spellings that come likeliest first."
 
     tricks: bool = True  # whether the attack uses whole-text tricks and disguises spans
 
-    def merit(self, edit: Edit, rank: int) -> float:
-        hiding = 0 if edit.kind in SPANS else spelling_prior(edit)
-        return 0.4 * hiding - 0.3 * math.log1p(rank) if self.priors else 0
-
-    def ceiling(self, rank: int) -> float:
-        return 0.4 * HIGHEST_PRIOR - 0.3 * math.log1p(rank) if self.priors else 0
+    def merits(self, words: list[str], spelts: list[str], kinds: list[str]) -> list[float]:
+        hiding = super().merits(words, spelts, kinds)
+        return [
+            (0 if kind in SPANS else 0.4 * prior) - 0.3 * math.log1p(rank) if self.priors else 0
+            for rank, (prior, kind) in enumerate(zip(hiding, kinds, strict=True))
+        ]
 
     def in_stages(self, everyday: Task, evasive: Callable[[], tuple[Task, list[Edits]]]) -> Steps:
         "Search the everyday task. If that fails, call `evasive` for a second task and its tricks."
@@ -67,12 +58,12 @@ class ByLevel(Frugal):
             at.limit = min(len(at.asked) + 30, budget - min(len(tricks), 6))
             yield from self.advance(at, arms)
             at.limit = budget
-            yield from _try_each(at, tricks)
+            for edits in tricks:
+                if at.going:
+                    yield from at.move_if_flipped(edits)
             yield from self.advance(at, arms)
         at.limit = budget
-        if at.score.flipped and self.pruning:
-            yield from prune(at)
-        return at.edits if at.score.flipped else None
+        return (yield from self.finish(at))
 
 # %% ../../nbs/attacks/social.ipynb #0bc17d86
 _OWN = Constraints(max_distance=10_000, stop_words=frozenset())

@@ -52,6 +52,12 @@ class State:
         self.asked.update(map(frozenset, candidates))
         return (yield candidates)
 
+    def move_if_flipped(self, edits: Edits) -> Stage:
+        "Have `edits` scored, and move to them if they fool the model."
+        [score] = yield from self.ask([edits])
+        if score.flipped:
+            self.edits, self.score = edits, score
+
     def edit_of(self, word: Word) -> Edit | None:
         "How `word` is respelt now."
         return next((edit for edit in self.edits if overlap(edit, word)), None)

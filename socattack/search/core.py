@@ -11,7 +11,7 @@ import math
 import random
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -34,12 +34,18 @@ Candidate = Edits | str  # a whole string is for baselines, which know nothing o
 Steps = Generator[Iterable[Candidate], list[Score], Candidate | None]
 
 # %% ../../nbs/search/core.ipynb #cab6fc12
+_is_tied = partial(math.isclose, rel_tol=2e-5)
+
+
 def ascending(values: Sequence[float]) -> list[int]:
     "The indices of `values`, from the least value up."
     order = sorted(range(len(values)), key=values.__getitem__)
+    distinct = sorted(set(values))
+    if not any(map(_is_tied, distinct, distinct[1:])):  # the usual case, and much quicker
+        return order
     level = dict.fromkeys(order[:1], 0)
     for before, at in pairwise(order):
-        level[at] = level[before] + (not math.isclose(values[before], values[at], rel_tol=2e-5))
+        level[at] = level[before] + (not _is_tied(values[before], values[at]))
     return sorted(range(len(values)), key=level.__getitem__)
 
 

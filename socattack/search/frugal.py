@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from .bandit import Arm, spelling_prior, word_prior
+from .bandit import Arm, spelling_priors, word_prior
 from .climb import Stage, State, climb
 from .core import PROBE, Edits, Score, Steps, Task
 from ..text import Edit, apply_edits
@@ -57,39 +57,39 @@ def last_jump(at: State, arms: Sequence[Arm]) -> Stage:
 
 # %% ../../nbs/search/frugal.ipynb #76840f5f
 def probe_alone(at: State, arms: Sequence[Arm]) -> Generator[list[Edits], list[Score], list[Arm]]:
-    "Score each word alone, to learn which to respell. Returns those that support the label."
+    "Score each word alone, and return the words that support the label."
     spare = 0.3 * (at.left + len(at.asked))
     if not at.going or len(arms) < 2 or at.left - len(arms) < spare:
         return []
-    scores, holding = (yield from at.ask([at.task.alone(arm.word.text) for arm in arms])), []
+    scores, supporting = (yield from at.ask([at.task.alone(arm.word.text) for arm in arms])), []
     for arm, score in zip(arms, scores, strict=True):
         if score.flipped:
             arm.prior /= 5
         else:
-            holding.append(arm)
+            supporting.append(arm)
     for _ in range(2):
         yield from random_jumps(at, arms, 1)
         if not at.going:
             break
-        wanting = [arm for arm in holding if not arm.favourites]
-        affordable = wanting[: max(int(at.left - spare), 0)]
+        lacking = [arm for arm in supporting if not arm.favourites]
+        affordable = lacking[: max(int(at.left - spare), 0)]
         trials = [(arm, edit) for arm in affordable if (edit := arm.spelling())]
         scores = yield from at.ask([at.task.alone(edit.replacement) for _, edit in trials])
         for (arm, edit), score in zip(trials, scores, strict=True):
             if score.flipped:
                 arm.favourites.append(edit)
-    return holding
+    return supporting
 
 # %% ../../nbs/search/frugal.ipynb #c6625a84
 _Spelt = dict[Arm, Edit]
 
 
-def _redrawn(at: State, spelt: _Spelt, arms: Iterable[Arm], holding: Sequence[Arm]) -> _Spelt:
-    "`spelt` with a new draw for each of `arms`. A word that does not hold the label may stay plain."
+def _redrawn(at: State, spelt: _Spelt, arms: Iterable[Arm], supporting: Sequence[Arm]) -> _Spelt:
+    "`spelt` with each of `arms` drawn again. Only a supporting word must be respelt."
     new, rng = dict(spelt), at.task.rng
     for arm in arms:
         new.pop(arm, None)
-        if arm in holding or rng.random() < 0.4:
+        if arm in supporting or rng.random() < 0.4:
             arm.renew()
             favoured = arm.favourites and rng.random() < 0.5
             edit = rng.choice(arm.favourites) if favoured else arm.spelling()
@@ -114,15 +114,15 @@ def _fools_model(
     return score.flipped
 
 # %% ../../nbs/search/frugal.ipynb #595dfd22
-def regrow(at: State, arms: Sequence[Arm], holding: Sequence[Arm]) -> Stage:
-    "Delete the `holding` words until the label flips, and put them back respelt."
+def regrow(at: State, arms: Sequence[Arm], supporting: Sequence[Arm]) -> Stage:
+    "Delete the words that support the label until it flips, and put them back respelt."
     rng = at.task.rng
-    for attempt in range(min(at.left, 300) if holding else 0):
+    for attempt in range(min(at.left, 300) if supporting else 0):
         if not at.going:
             return
         share, others = (rng.uniform(0.3, 1), 0.15) if attempt else (1, 0)
-        gaps = [arm for arm in arms if rng.random() < (share if arm in holding else others)]
-        spelt = _redrawn(at, {}, [arm for arm in holding if arm not in gaps], holding)
+        gaps = [arm for arm in arms if rng.random() < (share if arm in supporting else others)]
+        spelt = _redrawn(at, {}, [arm for arm in supporting if arm not in gaps], supporting)
         if not (yield from _fools_model(at, spelt, gaps)):
             continue
         failures, step = 0, max(len(gaps) // 3, 1)
@@ -130,7 +130,7 @@ def regrow(at: State, arms: Sequence[Arm], holding: Sequence[Arm]) -> Stage:
             rng.shuffle(gaps)
             back = [arm for arm in arms if failures and arm not in gaps]
             again = [arm for arm in back if rng.random() < (0.2 if arm in spelt else 0.08)]
-            draft = _redrawn(at, spelt, [*gaps[:step], *again], holding)
+            draft = _redrawn(at, spelt, [*gaps[:step], *again], supporting)
             if (yield from _fools_model(at, draft, gaps[step:])):
                 spelt, gaps, failures = draft, gaps[step:], 0
             else:
@@ -141,9 +141,7 @@ def prune(at: State) -> Stage:
     "Drop the edits that the success at `at` does not need. A whole-text trick stays whole."
     for edit in at.least_useful_first():
         if len(at.edits) > 1 and at.left > 0 and edit.kind not in WHOLE_TEXT:
-            [score] = yield from at.ask([at.without(edit)])
-            if score.flipped:
-                at.edits, at.score = at.without(edit), score
+            yield from at.move_if_flipped(at.without(edit))
 
 # %% ../../nbs/search/frugal.ipynb #002fee8a
 @dataclass(frozen=True)
@@ -155,20 +153,16 @@ class Frugal:
     last_jump: bool = True
     pruning: bool = True
 
-    def merit(self, edit: Edit, rank: int) -> float:
-        "How soon to try a spelling."
-        return spelling_prior(edit) if self.priors else 0
-
-    def ceiling(self, rank: int) -> float:
-        "The highest merit that a spelling can have at this rank or after it."
-        return math.inf
+    def merits(self, words: list[str], spelts: list[str], kinds: list[str]) -> list[float]:
+        "How soon to try each spelling."
+        return spelling_priors(words, spelts) if self.priors else [0] * len(spelts)
 
     def arms(self, task: Task) -> list[Arm]:
         "An arm for each word that may be edited."
         priors = [word_prior(word) if self.priors else 1 for word in task.words]
         mean = fmean(priors or [1])
         pairs = zip(task.words, priors, strict=True)
-        return [Arm(task, word, prior / mean, self.merit, self.ceiling) for word, prior in pairs]
+        return [Arm(task, word, prior / mean, self.merits) for word, prior in pairs]
 
     def advance(self, at: State, arms: Sequence[Arm]) -> Stage:
         "Search on from `at`, until the label flips, the limit is reached or nothing helps."
@@ -189,6 +183,10 @@ class Frugal:
     def __call__(self, task: Task) -> Steps:
         at = State(task, task.original, task.budget)
         yield from self.advance(at, self.arms(task))
+        return (yield from self.finish(at))
+
+    def finish(self, at: State) -> Steps:
+        "Prune the success at `at` and claim it, if there is one."
         if at.score.flipped and self.pruning:
             yield from prune(at)
         return at.edits if at.score.flipped else None

@@ -8,7 +8,9 @@ __all__ = ['SHORTHAND', 'Change', 'pronouncing_dictionary', 'Sound', 'pronunciat
 # %% ../../nbs/spelling/sounds.ipynb #27a8abc2
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from functools import cache, lru_cache
+from operator import contains
 from typing import NamedTuple
 
 # %% ../../nbs/spelling/sounds.ipynb #5924c0bb
@@ -18,7 +20,11 @@ def pronouncing_dictionary() -> dict[str, tuple[str, ...]]:
     from eng_to_ipa.transcribe import mode_type
 
     # One read, where a query takes 20 ms a word. The garbage collector skips tuples of strings.
-    return {word: tuple(ways) for word, ways in mode_type("json").items()}
+    ways: dict[str, tuple[str, ...]] = {}
+    with closing(mode_type("sql").connection) as database:
+        for word, phones in database.execute("SELECT word, phonemes FROM dictionary"):
+            ways[word] = (*ways.get(word, ()), phones)
+    return ways
 
 # %% ../../nbs/spelling/sounds.ipynb #4abbc492
 _TABLE = """
@@ -45,11 +51,12 @@ def _letter_sounds() -> dict[str, list[tuple[str, ...]]]:
 
 
 @cache
-def _matches(expected: tuple[str, ...], phones: tuple[str, ...]) -> bool:
-    return len(expected) == len(phones) and all(
-        want == phone.rstrip("012") or (want == "V" and phone[0] in "aeiou" and phone[:2] != "er")
-        for want, phone in zip(expected, phones, strict=True)
-    )
+def _names(phone: str) -> frozenset[str]:
+    "What the table may call a sound. Most vowels are only `V`, so that they share cached steps."
+    name = phone.rstrip("012")
+    if name[0] not in "aeiou" or name == "er":
+        return frozenset([name])
+    return frozenset(["V", name] if name in ("ah", "ay") else ["V"])
 
 # %% ../../nbs/spelling/sounds.ipynb #45604c4b
 class Sound(NamedTuple):
@@ -61,13 +68,13 @@ class Sound(NamedTuple):
 
 
 @lru_cache(maxsize=65_536)
-def _steps(letters: str, phones: tuple[str, ...]) -> list[tuple[int, int, float]]:
+def _steps(letters: str, phones: tuple[frozenset[str], ...]) -> list[tuple[int, int, float]]:
     "The letters taken, the phones taken and the cost, for each step from the start of both."
     known: list[tuple[int, int, float]] = [
         (size, len(expected), 1)
         for size in range(1, len(letters) + 1)
         for expected in _letter_sounds().get(letters[:size], ())
-        if _matches(expected, phones[: len(expected)])
+        if len(expected) <= len(phones) and all(map(contains, phones, expected))
     ]
     silent = (1, 0, 1.2 if letters[0] in "e'" else 3)
     return [*known, silent, *((1, count, 5 * count) for count in range(1, len(phones) + 1))]
@@ -76,13 +83,13 @@ def _steps(letters: str, phones: tuple[str, ...]) -> list[tuple[int, int, float]
 def _align(word: str, phones: tuple[str, ...]) -> tuple[Sound, ...]:
     # best[i][j] holds the cost of saying j phones with i letters, and the i and j before that.
     best: list[dict[int, tuple[float, int, int]]] = [{} for _ in range(len(word) + 1)]
-    best[0][0] = (0, 0, 0)
+    best[0][0], names = (0, 0, 0), tuple(map(_names, phones))
     for i in range(len(word)):
         group = next(
             (word[i : i + n] for n in (4, 3, 2) if word[i : i + n] in _letter_sounds()), word[i]
         )
         for j, (cost, _, _) in best[i].items():
-            for size, count, price in _steps(group, phones[j : j + 2]):
+            for size, count, price in _steps(group, names[j : j + 2]):
                 known = best[i + size].get(j + count)
                 if known is None or cost + price < known[0]:
                     best[i + size][j + count] = (cost + price, i, j)

@@ -8,6 +8,7 @@ __all__ = ['Letters', 'Spans', 'Trick', 'TRICKS', 'evasive', 'spaced_text', 'glu
 # %% ../../nbs/transforms/evasive.ipynb #e2491f81
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, count, islice, pairwise
 
 from socattack.spelling.letters import (
@@ -133,6 +134,7 @@ def _free_words(text: str, protected: Spans) -> list[tuple[int, int]]:
     return [span for span in word_spans(text) if taken.isdisjoint(range(*span))]
 
 
+@lru_cache(maxsize=256)  # it is needed for each word of a text
 def _adjacent_words(text: str, protected: Spans) -> list[tuple[int, int, int]]:
     "For two words that one free space parts: where the first starts and ends, and the second ends."
     taken = {at for start, end in protected for at in range(start, end)}
@@ -158,7 +160,7 @@ def glued_text(text: str, protected: Spans = (), seed: int = 0) -> list[Edit]:
     "No spaces between words. Two numbers stay apart."
     return [
         Edit(start, end + 1, text[start : end + 1], text[start:end], "glued-text")
-        for start, end, _ in _adjacent_words(text, protected)
+        for start, end, _ in _adjacent_words(text, tuple(protected))
         if not (text[end - 1] + text[end + 1]).isdigit()
     ]
 
@@ -190,7 +192,7 @@ def is_trick(text: str, protected: Spans, edits: Iterable[Edit]) -> bool:
 def glued(text: str, word: Word, protected: Spans = ()) -> list[Edit]:
     "`word` run into the word before it, and into the word after it."
     edits = []
-    for start, space, end in _adjacent_words(text, protected):
+    for start, space, end in _adjacent_words(text, tuple(protected)):
         if word.end in (space, end) and not is_common(text[start:end].replace(" ", "").lower()):
             first, last = min(space, word.start), max(space + 1, word.end)
             edits.append(Edit(first, last, text[first:last], word.text, "glued"))
