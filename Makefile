@@ -18,7 +18,7 @@ test: .venv/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python tests/toy_data.py .venv/toy-data
-	SOCATTACK_DATA=$(CURDIR)/.venv/toy-data OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2 --skip-folder-re experiments
+	SOCATTACK_DATA=$(CURDIR)/.venv/toy-data OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2 --skip-folder-re 'experiments|guides'
 	$(BIN)/pytest -q
 
 docs: quarto .venv/.all

@@ -19,6 +19,20 @@ format:
     grid:
       body-width: 960px
       margin-width: 200px
+    # Quarto's search has no setting for rank. This sorts its hits by their section of the sidebar,
+    # and keeps its own order within each rank. tests/check_site.py checks the result in a browser.
+    include-after-body:
+      text: |
+        <script>
+        if (window.Fuse) {
+          const ranks = { "The book": 1, Results: 1, Internals: 2 };
+          const rank = (hit) => ranks[hit.item.crumbs?.[0]] ?? 0;
+          const search = Fuse.prototype.search;
+          Fuse.prototype.search = function (query, { limit } = {}) {
+            return search.call(this, query).sort((a, b) => rank(a) - rank(b)).slice(0, limit);
+          };
+        }
+        </script>
 
 website:
   title: socattack

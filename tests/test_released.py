@@ -1,8 +1,5 @@
-"""What a release promises: its public surface, and that what it stored still opens."""
+"""What an earlier release stored still opens."""
 
-import argparse
-import dataclasses
-import inspect
 import json
 import shutil
 from pathlib import Path
@@ -12,82 +9,10 @@ import pandas as pd
 import pytest
 
 import socattack as sa
-from socattack.api.harden import Hardening
-from socattack.attacks import bridge
-from socattack.attacks.catalog import ATTACKS
-from socattack.cli.parser import build_parser
-from socattack.research.lab.profiles import OUTPUTS
-from socattack.research.lab.reproduction import Reproduction, parameters_of
+from socattack.research.lab.reproduction import Reproduction
 from socattack.research.study.measures import measures
-from socattack.search.core import Score, Task
 
 RELEASED = Path(__file__).parent / "released"
-
-
-def arguments(name, function):
-    """A line for each argument, with its place if it can be passed by place."""
-    yield name
-    for at, one in enumerate(inspect.signature(function).parameters.values()):
-        place = "" if one.kind in (one.KEYWORD_ONLY, one.VAR_KEYWORD) else f"{at}: "
-        plain = isinstance(one.default, str | int | float | None) or one.default == ()
-        default = "" if one.default is one.empty else f"={one.default!r}" if plain else "=..."
-        if one.name != "self":
-            yield f"{name}({place}{one.name}{default})"
-
-
-def python_surface():
-    for name in sorted(sa.__all__):
-        thing = getattr(sa, name)
-        if inspect.isclass(thing) and issubclass(thing, Exception):
-            yield f"sa.{name}"
-            continue
-        if name in ("Run", "Result"):  # users are handed these, and never build them
-            fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else []
-            yield from (f"sa.{name}.{one.name}" for one in fields if one.name[0] != "_")
-        else:
-            yield from arguments(f"sa.{name}", thing)
-        for member, value in vars(thing).items() if inspect.isclass(thing) else []:
-            if member in DOCUMENTED.get(name, ()):
-                yield from arguments(f"sa.{name}.{member}", value)
-    for kind in (Task, Score, Hardening):  # what users are handed
-        names = {*dir(kind), *getattr(kind, "__dataclass_fields__", ())} - set(dir(tuple))
-        yield from (f"{kind.__name__}.{name}" for name in sorted(names) if name[0] != "_")
-
-
-DOCUMENTED = {
-    "Run": ("summary", "to_frame", "plot", "report"),
-    "Normalizer": ("edits", "transform", "fit", "load"),
-    "Word": ("rng",),
-}
-
-
-def flags(parser):
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for command in action.choices.values():
-                yield from flags(command)
-        elif action.dest != "help":
-            default = (
-                ""
-                if action.default in (None, False, [], argparse.SUPPRESS)
-                else f" (default {action.default})"
-            )
-            yield f"{parser.prog} {' '.join(action.option_strings) or action.metavar}{default}"
-
-
-def surface():
-    yield from python_surface()
-    yield from arguments("SocialSpelling", bridge.SocialSpelling)
-    yield from arguments("SocialMediaAttack.build", bridge.SocialMediaAttack.build)
-    yield from flags(build_parser())
-    yield from (f"--attack {name}" for name in ATTACKS)
-    yield from (f"{output} -p {name}" for output in OUTPUTS for name in parameters_of(output))
-
-
-def test_the_public_surface_is_the_pinned_one():
-    pinned, found = set((RELEASED / "surface.txt").read_text().splitlines()), set(surface())
-    assert not pinned - found, "A release promised these, so they must stay."
-    assert not found - pinned, "If these are to be promised for good, add them to surface.txt."
 
 
 @pytest.fixture

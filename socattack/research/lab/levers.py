@@ -38,7 +38,7 @@ from ...victims.load import ModelSpec
 
 # %% ../../../nbs/research/lab/levers.ipynb #1a8ca418
 def _plain(cell: Cell) -> Cell:
-    "The audit of `cell` with no lever pulled."
+    "The audit of `cell` with no defense."
     options = {k: v for k, v in cell.options.items() if k not in ("levers", "training")}
     return replace(cell, options=options, task="audit", alias="")
 
@@ -134,7 +134,7 @@ def _defended(runner: Runner, cell: Cell) -> tuple[Any, Normalizer | None, float
 
 
 def measure_levers(runner: Runner, cell: Cell) -> tuple[dict[str, Any], Sequence[Record]]:
-    "The measures of a filter with some levers pulled, and the records of the attack on it."
+    "The measures of a filter with the defenses of `cell`, and the records of the attack on it."
     model, defense, threshold = _defended(runner, cell)
     offensive, harmless = (_texts(cell, cell.options.get("split", "test"), y) for y in "10")
     slips = [respelt(text, 0.2, cell.seed, [everyday]) for text in harmless[:_SLIPS]]

@@ -61,7 +61,7 @@ class Profile:
         return cls(**fields({**stored, "victims": victims}))
 
     def cell(self, victim: str, attack: str = "paper", defense: str | None = None) -> Cell:
-        "A cell of this profile. Asked for a baseline that it has a stand-in for, it gives that."
+        "A cell of this profile. A baseline is replaced by its stand-in, if the profile has one."
         attack = lite if (lite := f"{attack}-lite") in self.attacks else attack
         setup = self.victims.get(victim, Setup(0, 0))
         examples = (setup.examples or self.examples) if defense == "training" else None
