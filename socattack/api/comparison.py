@@ -66,7 +66,8 @@ def obstacles(old: Run, new: Run) -> list[str]:
         (run._header["fingerprints"]["model"], run._header["settings"]["threshold"])
         for run in (old, new)
     )
-    if not found and a != b and differences(old, new):
+    other_model = a != b or not behave_alike(old._header, new._header, "model_revision")
+    if not found and other_model and differences(old, new):
         found.append("both the model and the attack differ")
     if _starts_from_examples(old) != _starts_from_examples(new):
         found.append("only one run started from earlier examples")

@@ -44,7 +44,7 @@ class Goal(Protocol):
 # %% ../../nbs/engine/goal.ipynb #c4c48722
 def _log_sum(logs: list[float]) -> float:
     top = max(logs)
-    return top + math.log(sum(math.exp(value - top) for value in logs))
+    return top + math.log(sum([math.exp(value - top) for value in logs])) if logs[1:] else top
 
 
 def rounded_down(chance: float) -> float:
@@ -95,7 +95,7 @@ class Misclassify:
         if not logs:
             return Score(-1.0, -1.0, True) if met and readable else Score(0.0, 1.0, False)
         leave, reach = self._sides
-        margin = max(values[at] for at in leave) - max(values[at] for at in reach)
+        margin = max([values[at] for at in leave]) - max([values[at] for at in reach])
         if self.target is not None and logs[reach[0]] < -1:  # keeps the digits of a tiny chance
             return Score(math.log1p(-math.exp(logs[reach[0]])), margin, met)
         return Score(_log_sum([logs[at] for at in leave]), margin, met)

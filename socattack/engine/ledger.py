@@ -66,14 +66,12 @@ class Ledger:
         return candidate if isinstance(candidate, str) else apply_edits(self.text, candidate)
 
     def _score(self, texts: dict[int, str], asked: Asked) -> Waiting[None]:
-        if texts:
-            predictions = yield Request(list(texts.values()), asked)
+        predictions = (yield Request(list(texts.values()), asked)) if texts else []
+        for key, prediction in zip(texts, predictions, strict=True):
+            if not (prediction.readable or self.unreadable or key in self.probes):
+                self.unreadable = prediction.label[:200]
             # An answer that we cannot read is no step towards the goal.
-            steps = (p if p.readable else self.original for p in predictions)
-            self.scores.update(zip(texts, map(self.goal.score, steps), strict=True))
-            pairs = zip(texts, predictions, strict=True)
-            odd = (p.label[:200] for key, p in pairs if not (p.readable or key in self.probes))
-            self.unreadable = self.unreadable or next(odd, self.unreadable)
+            self.scores[key] = self.goal.score(prediction if prediction.readable else self.original)
 
     def settle(self, candidates: Iterable[Candidate], exact: bool = False) -> Waiting[list[Score]]:
         "The scores of as many of `candidates` as the budget allows. It asks for the new ones."
