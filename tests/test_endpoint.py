@@ -395,6 +395,17 @@ def test_a_key_in_place_of_its_variables_name_is_refused_and_not_shown():
         sa.prompted("never loaded", PROMPT, CLASSES, api_key_env="MY_KEY")
 
 
+def test_the_command_sends_only_the_key_that_it_is_told_to(cli, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for OpenAI alone")
+    monkeypatch.setenv("MY_KEY", KEY)
+    Path("prompt.txt").write_text(PROMPT)
+    flags = ["--model", "toy", "--prompt", "prompt.txt", "--classes", ",".join(CLASSES)]
+    for named, sent in (([], None), (["--api-key-env", "MY_KEY"], f"Bearer {KEY}")):
+        with StandIn(review) as server:
+            assert cli("attack", "a dull film", "--endpoint", server.url, *flags, *named)[0] == 0
+        assert {request["headers"].get("Authorization") for request in server.requests} == {sent}
+
+
 def test_the_key_reaches_the_server_and_nothing_else(monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     Path("rows.txt").write_text("\n".join(text for text, _ in many_rows(8)))

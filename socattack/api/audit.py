@@ -171,7 +171,8 @@ def _fault(summary: Mapping[str, Any]) -> Exception | None:
     go_on = " --max-queries stopped the run. Run it again with the same --out to go on." * capped
     if status != "passed":
         return AssertionError(said) if status == "missed" else InputError(said + error + go_on)
-    if verdicts or summary["success_rate"] is not None or not (capped or error):
+    finished = summary["successes"] + summary["failures"] + summary["untried"]
+    if verdicts or finished or not (capped or error):
         return None
     nothing = "No attack on a row was finished." if capped else "No row could be attacked."
     return InputError(nothing + error + go_on)
