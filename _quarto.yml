@@ -105,7 +105,6 @@ website:
             contents:
               - data/source.ipynb
               - data/files.ipynb
-              - data/lines.ipynb
               - data/header.ipynb
               - data/sheets.ipynb
               - data/columns.ipynb

@@ -12,11 +12,10 @@ import openpyxl
 import pytest
 
 from socattack.data.columns import Columns
-from socattack.data.files import read_lines
 from socattack.data.labels import find_class, match_labels, parse_label_map
 from socattack.data.source import open_data
 from socattack.data.survey import survey
-from socattack.decoding import decode
+from socattack.decoding import decode, read_lines
 from socattack.errors import InputError
 
 TWO = [("win, now", "1"), ("lunch?", "0")]
@@ -197,7 +196,9 @@ def test_any_encoding_but_utf8_is_named(encoding, name):
 
 
 @pytest.mark.filterwarnings("ignore:.*Windows-1252")
-@pytest.mark.parametrize("text", ["Orbán és Škoda", "São João", "it costs £5 at 25°C", "così è", "blåbær"])
+@pytest.mark.parametrize(
+    "text", ["Orbán és Škoda", "São João", "it costs £5 at 25°C", "così è", "blåbær"]
+)
 def test_a_short_western_file_is_read(text):
     assert decode(text.encode("cp1252"), "a.txt") == text
 

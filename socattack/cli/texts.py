@@ -18,10 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from ..data.columns import Columns, NoValue, Unreadable, is_missing, listing
-from ..data.files import read_lines
 from ..data.source import Fields, Source, open_data
 from ..data.survey import survey
-from ..decoding import decode
+from ..decoding import decode, read_lines
 from ..errors import InputError, check_count
 from ..report.export import export, format_of, would_run, write_csv
 from ..report.highlight import printable

@@ -13,7 +13,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from .columns import as_label, listing
-from .named import DATA_SETS
 from ..engine.decision import canonical, folded
 from ..errors import InputError
 
@@ -143,6 +142,8 @@ def _namesake(name: str, classes: Sequence[str]) -> int | None:
 
 def declared_meanings(data_classes: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
     "What each numbered label of the data stands for, in the model's terms where possible."
+    from socattack.data.named import DATA_SETS
+
     found = [_namesake(name, classes) for name in data_classes]
     ours = any(tuple(data_classes) == data.classes for data in DATA_SETS.values())
     matches = [at == index for at, index in enumerate(found) if index is not None]
@@ -165,7 +166,8 @@ def match_labels(
 ) -> dict[str, int | None]:
     "The index in `classes` for each label, with `None` for a label that marks an unlabelled row."
     names = {str(at): name for at, name in enumerate(data_classes) if not is_number(name)}
-    declared, meanings = declared_meanings(data_classes, classes), dict[str, str | None]()
+    declared = declared_meanings(data_classes, classes) if data_classes else {}
+    meanings = dict[str, str | None]()
     for label in labels:
         default = label_map.get(names.get(label, label).casefold(), declared.get(label, label))
         meanings[label] = label_map.get(label.casefold(), default)

@@ -18,8 +18,8 @@ from statistics import multimode
 from typing import Any
 
 from .columns import Columns, NoValue, listing
-from .files import MAX_LINE, encoding_of, read_lines
 from .header import HEAD, Cells, best_header, filled, under_header
+from ..decoding import MAX_LINE, encoding_of, read_lines
 from ..errors import InputError, one_of
 
 # %% ../../nbs/data/sheets.ipynb #fc08cf16

@@ -23,7 +23,6 @@ from typing import Any
 
 from .columns import Columns, NoValue, Unreadable, as_label, is_missing, listing
 from .header import find_totals, may_be_total
-from .named import DATA_SETS, fetch
 from ..errors import InputError, choose, one_of
 from ..records import Row, checked_row
 
@@ -195,7 +194,8 @@ _ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".parquet", ".
 def _open_file(
     path: Path, columns: Columns, encoding: str | None, sheet: str | None, gaps: bool
 ) -> Source:
-    from socattack.data import files, sheets
+    from socattack.data import sheets
+    from socattack.decoding import encoding_of
 
     name, ending = path.name, Path(path.name.lower().removesuffix(".gz")).suffix or ".txt"
     one_of(ending, _ENDINGS, "type of file")
@@ -208,15 +208,15 @@ def _open_file(
 
         file = ParquetFile(path)
         return _arrow_source(name, file.schema_arrow, partial(file.iter_batches, 1000), columns)
-    encoding = encoding or files.encoding_of(path)  # found once, for every pass over the file
-    if "json" in ending:
-        items = files.read_json if ending == ".json" else files.read_json_rows
-        return Source(name, lambda: _tabulate(items(path, encoding), columns), columns)
-    if ending == ".txt":
-        from socattack.data.lines import read_plain
+    encoding = encoding or encoding_of(path)  # found once, for every pass over the file
+    if ending in (".csv", ".tsv"):
+        return Source(name, partial(sheets.read_delimited, path, columns, encoding, gaps), columns)
+    from socattack.data import files
 
-        return Source(name, partial(read_plain, path, columns, encoding, gaps), columns)
-    return Source(name, partial(sheets.read_delimited, path, columns, encoding, gaps), columns)
+    if ending == ".txt":
+        return Source(name, partial(files.read_plain, path, columns, encoding, gaps), columns)
+    items = files.read_json if ending == ".json" else files.read_json_rows
+    return Source(name, lambda: _tabulate(items(path, encoding), columns), columns)
 
 # %% ../../nbs/data/source.ipynb #d41e583a
 def _in_memory(data: Any, columns: Columns) -> Source:
@@ -266,6 +266,8 @@ def open_data(
         if len(str(data)) < 1000 and path.is_file():
             with _reading(path.name):
                 return _open_file(path, columns, encoding, split, gaps)
+        from socattack.data.named import DATA_SETS, fetch
+
         if (name := str(data).lower()) not in DATA_SETS:
             raise InputError(
                 f"{str(data)[:200]!r} is neither a file nor a data set. "

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ...data.files import read_lines
+from ...decoding import read_lines
 from ...errors import InputError
 from .examples import TrainingData
 from ...training.learners import Learner
