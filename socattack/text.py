@@ -8,11 +8,14 @@ __all__ = ['word_spans', 'derive_seed', 'Word', 'tagged_words', 'Edit', 'apply_e
 # %% ../nbs/text.ipynb #8057ce45
 import hashlib
 import random
+import runpy
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from importlib.metadata import distribution
 from itertools import groupby
+from pathlib import Path
 
 import regex
 from rapidfuzz.distance import Levenshtein
@@ -51,12 +54,18 @@ class Word:
         return random.Random(derive_seed(self.seed, self.text, self.start, purpose))
 
 # %% ../nbs/text.ipynb #ebc78ee1
+@cache
+def _tagger() -> Callable[[list[str]], list[list[str]]]:
+    folder = Path(str(distribution("textblob").locate_file("textblob")))
+    code = runpy.run_path(str(folder / "_text.py"))
+    lexicon = code["Lexicon"](str(folder / "en" / "en-lexicon.txt"))
+    return partial(code["find_tags"], lexicon=lexicon, language="en")
+
+
 @lru_cache(maxsize=512)  # a text is split for the search, and again to check each success
 def _tagged(text: str) -> tuple[tuple[str, str, int], ...]:
-    from textblob.en import parser  # takes seconds, so only when first needed
-
     spans = word_spans(text)
-    tags = parser.find_tags([text[a:b].lower().replace("’", "'") for a, b in spans])
+    tags = _tagger()([text[a:b].lower().replace("’", "'") for a, b in spans])
     return tuple((text[a:b], tag, a) for (a, b), (_, tag) in zip(spans, tags, strict=True))
 
 

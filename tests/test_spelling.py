@@ -3,6 +3,8 @@
 import json
 import pickle
 import re
+import subprocess
+import sys
 import unicodedata
 from importlib import resources
 
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from rank_common_words import common_words
 
 import socattack as sa
+from socattack.attacks.respelling import drawn
 from socattack.cli.parser import build_parser
 from socattack.cli.spelling import train_spelling
 from socattack.constraints import protected_spans
@@ -21,10 +24,10 @@ from socattack.spelling.model import shipped_model
 from socattack.spelling.rewrites import rewrites, rewritten
 from socattack.spelling.sounds import SHORTHAND
 from socattack.text import Word, apply_edits, tagged_words
-from socattack.transforms.catalog import BY_LEVEL, TRANSFORMS, drawn, spell
+from socattack.transforms.catalog import BY_LEVEL, TRANSFORMS
 from socattack.transforms.evasive import TRICKS, glued, is_trick
 from socattack.transforms.everyday import everyday, everyday_from, rank_spellings, stored_rankings
-from socattack.transforms.kinds import MEANINGS, level_of
+from socattack.transforms.kinds import MEANINGS, level_of, spell
 
 WORDS = list(word_counts())[50:6000:60]
 
@@ -160,3 +163,18 @@ def test_the_stored_rankings_are_what_the_model_gives():
     assert list(stored_rankings()) == words
     for word in [*words[::40], *filter(is_common, SHORTHAND)]:
         assert list(everyday(Word(word))) == rank_spellings(word, shipped_model()), word
+
+
+def test_the_tagger_agrees_with_textblob():
+    """We load one file of TextBlob, so a release that rearranged the package would show here."""
+    from textblob.en import parser
+
+    words = [*list(word_counts())[::200], "zorbling", "zorbly", "zorbled", "1999", "x7", "it's"]
+    assert [[word.text, word.pos] for word in tagged_words(" ".join(words))] == parser.find_tags(
+        words
+    )
+
+
+def test_tagging_does_not_import_nltk():
+    code = "import sys, socattack.text as t; t.tagged_words('a'); sys.exit('nltk' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

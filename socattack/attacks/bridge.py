@@ -13,11 +13,12 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from .importing import import_textattack
-from .recipe import Attack
+from .recipe import Attack, find_transforms
 from ..errors import InputError
 from ..search.core import Candidate, Case, Score
 from ..text import Word, apply_edits, derive_seed, tagged_words
-from ..transforms.catalog import PAPER, find_transforms, spell
+from ..transforms.kinds import spell
+from ..transforms.paper import PAPER
 
 textattack = import_textattack()
 

@@ -14,8 +14,8 @@ from .recipe import Attack, Recipe
 from .social import Social
 from ..constraints import Constraints
 from ..errors import InputError, choose
-from ..transforms.catalog import PAPER
 from ..transforms.everyday import everyday_from
+from ..transforms.paper import PAPER
 from ..usercode import load_object, split_reference
 
 # %% ../../nbs/attacks/catalog.ipynb #92365f7b

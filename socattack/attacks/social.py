@@ -26,10 +26,17 @@ from ..search.climb import State
 from ..search.core import Case, Edits, Offers, Option, Steps, Task, as_edit, overlap
 from ..search.frugal import Frugal
 from ..text import Edit, Word, tagged_words
-from ..transforms.catalog import spell
 from ..transforms.evasive import TRICKS, evasive, glued, is_trick
 from ..transforms.everyday import everyday
-from ..transforms.kinds import LEVELS, MEANINGS, SPANS, WHOLE_TEXT, Transform, level_of
+from socattack.transforms.kinds import (
+    LEVELS,
+    MEANINGS,
+    SPANS,
+    WHOLE_TEXT,
+    Transform,
+    level_of,
+    spell,
+)
 from ..transforms.spans import all_disguised, disguises, find_spans, markup
 
 # %% ../../nbs/attacks/social.ipynb #5098a381

@@ -13,8 +13,7 @@ from ..constraints import outside
 from .noise import full_shuffle, inner_shuffle, intrusion, visual
 from ..search.core import Case, Edits, Steps
 from ..text import Edit, Word, derive_seed, word_spans
-from ..transforms.catalog import spell
-from ..transforms.kinds import Transform
+from ..transforms.kinds import Transform, spell
 
 # %% ../../nbs/research/zeroe.ipynb #ad288d26
 def _noise(case: Case, transform: Transform, level: float) -> Edits:

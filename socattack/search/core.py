@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from ..constraints import Constraints, Spans, outside
 from ..text import Edit, Word
-from ..transforms.catalog import PAPER, spell
-from ..transforms.kinds import Spelling, Transform
+from ..transforms.kinds import Spelling, Transform, spell
+from ..transforms.paper import PAPER
 
 # %% ../../nbs/search/core.ipynb #bd55ff16
 class Score(NamedTuple):

@@ -21,8 +21,8 @@ from ..noise import typo
 from ...spelling.lexicon import word_counts
 from ...spelling.rewrites import shortened
 from ...text import Word
-from ...transforms.catalog import BY_LEVEL, spell, spellings
-from ...transforms.kinds import Transform
+from ...transforms.catalog import BY_LEVEL, spellings
+from ...transforms.kinds import Transform, spell
 
 # %% ../../../nbs/research/lab/checks.ipynb #e6c9544f
 def disguises(held_out: bool = True) -> list[Puzzle]:
