@@ -27,7 +27,7 @@ from .prompts import Prompt, PromptedVictim
 from .replies import REASONING_STARTS
 from .shortcuts import agrees
 from .tokens import TRIALS
-from .trees import SharedStart, Tree, logits_at, reach_of
+from .trees import PrefixCache, Tree, attention_span, logits_at
 
 # %% ../../nbs/victims/language.ipynb #41c29a5f
 class Answers:
@@ -65,7 +65,7 @@ def whole_prompt(model: Any, prompt: Ids, answers: Answers) -> Tensor:
 
 
 def in_trees(
-    shared: SharedStart, prompts: list[Ids], answers: Answers, size: int
+    shared: PrefixCache, prompts: list[Ids], answers: Answers, size: int
 ) -> Iterator[Tensor]:
     "The logits for many prompts, in trees of at most `size` tokens, or of one prompt."
     tree, nodes, known = Tree(), list[int](), len(shared.start)
@@ -95,12 +95,12 @@ def encoded_once(model: Any, prompts: list[Ids], answers: Answers) -> Tensor:
     return torch.stack([found[stem] for stem in answers.stems], dim=1)
 
 # %% ../../nbs/victims/language.ipynb #a8fe9a76
-def _checked_start(model: Any, chat: Chat, answers: Answers, window: int) -> SharedStart | None:
-    "The model after the prompt's start, if it can read a tree."
+def _checked_start(model: Any, chat: Chat, answers: Answers, window: int) -> PrefixCache | None:
+    "The cached start of the prompt, if the model gives the right logits for a tree."
     trials = [chat(chat.prompt.about(text)) for text in (*TRIALS, "", " 1", "\n.")]
-    if chat.seq2seq or max(map(len, trials)) > min(window, reach_of(model)):
+    if chat.seq2seq or max(map(len, trials)) > min(window, attention_span(model)):
         return None
-    shared = SharedStart(model, tuple(commonprefix(trials))[:-1])  # the last may merge with a text
+    shared = PrefixCache(model, tuple(commonprefix(trials))[:-1])  # the last may merge with a text
     own = torch.cat([whole_prompt(model, trial, answers) for trial in trials[:2]])
     same = agrees(lambda: next(in_trees(shared, trials[:2], answers, 10**6)), own)
     return shared if same else None
@@ -138,7 +138,7 @@ class LanguageVictim(PromptedVictim):
             )
 
     @cached_property
-    def shared(self) -> SharedStart | None:
+    def shared(self) -> PrefixCache | None:
         return _checked_start(self.model, self.chat, self.answers, self.window)
 
     def _logits(self, prompts: list[Ids]) -> tuple[list[Ids], Iterator[Tensor]]:
@@ -151,10 +151,10 @@ class LanguageVictim(PromptedVictim):
             return order, (encoded_once(model, batch, answers) for batch in batches)
         quick, trees = [], iter(list[Tensor]())
         if shared := self.shared:
-            known, reach = len(shared.start), reach_of(model)
-            quick = [one for one in prompts if known < len(one) <= reach - len(answers.stems)]
+            known, span = len(shared.start), attention_span(model)
+            quick = [one for one in prompts if known < len(one) <= span - len(answers.stems)]
             quick = [one for one in quick if one[:known] == shared.start]
-            trees = in_trees(shared, quick, answers, min(size, reach - known))
+            trees = in_trees(shared, quick, answers, min(size, span - known))
         slow = sorted(set(prompts) - set(quick))
         return quick + slow, chain(trees, (whole_prompt(model, one, answers) for one in slow))
 

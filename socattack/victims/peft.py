@@ -33,7 +33,7 @@ def file_of(name: str, file: str) -> Path | None:
 
 
 def _head_settings(name: str, weights: Mapping[str, Any]) -> dict[str, Any]:
-    "What the adapter says of its classes. Their names are known only if a config.json was saved."
+    "The number of the adapter's classes, or their names if a config.json was saved with it."
     heads = [len(x) for key, x in weights.items() if _HEAD.search(key)]
     settings = {"num_labels": heads[-1]} if heads else {}
     saved = json.loads(file.read_text("utf-8")) if (file := file_of(name, "config.json")) else {}

@@ -26,7 +26,7 @@ _WRAP = "Pass a function that calls it, and returns a score for each class or a 
 
 def _window(pipeline: Any, keywords: Mapping[str, Any]) -> int:
     truncation, length = keywords.get("truncation"), keywords.get("max_length")
-    if truncation is None:  # a tokenizer takes a length with no padding as a wish to truncate
+    if truncation is None:  # a tokenizer takes a length with no padding as a request to truncate
         truncation = length is not None and not keywords.get("padding")
     if truncation in (False, "do_not_truncate"):
         return window_of(pipeline.model)
@@ -56,7 +56,7 @@ def _zero_shot(pipeline: Any, classes: list[str]) -> Victim:
 
 
 def from_pipeline(pipeline: Any, classes: Any = None) -> Victim:
-    "A victim that decides as `pipeline` does. A zero-shot one may need its `classes`."
+    "A victim that decides as `pipeline` does. A zero-shot pipeline may need its `classes`."
     kind = type(pipeline).__name__
     changed = vars(pipeline).keys() & {"preprocess", "forward", "_forward", "postprocess"}
     if kind == "ZeroShotClassificationPipeline" and not changed:

@@ -76,7 +76,7 @@ def load_pretrained(
     allow_pickle: bool = False,
     trust_remote_code: bool = False,
     language: bool = False,  # a language model in place of a classifier
-    tokenizer: str | None = None,  # where that is kept, if not with the model
+    tokenizer: str | None = None,  # its hub name or folder, if that differs from the model's
     revision: str | None = None,
     **config: Any,
 ) -> Loaded:

@@ -18,13 +18,13 @@ from ..errors import InputError
 from .base import Pair, Usage, Victim
 
 # %% ../../nbs/victims/prompts.ipynb #e735865a
-_GAP = re.compile(r"\{(text|context)\}")
+_PLACEHOLDER = re.compile(r"\{(text|context)\}")
 
 
 def filled(content: str, given: str | Pair) -> str:
-    "`content` with its gaps filled in one pass, so that a text's own braces stay as they are."
+    "`content` with its placeholders filled in one pass, so that a text's own braces stay as they are."
     sides = given._asdict() if isinstance(given, Pair) else {"text": given}
-    return _GAP.sub(lambda gap: sides[gap[1]], content)
+    return _PLACEHOLDER.sub(lambda match: sides[match[1]], content)
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Prompt:
 
     turns: tuple[tuple[str, str], ...]  # the role and the content of each message
 
-    def holds(self, gap: str) -> bool:
-        return any(gap in content for _, content in self.turns)
+    def holds(self, placeholder: str) -> bool:
+        return any(placeholder in content for _, content in self.turns)
 
     def about(self, text: str) -> str | Pair:
-        "`text` in the form that fills every gap, for a trial."
+        "`text` in the form that fills every placeholder, for a trial."
         return Pair(text, text) if self.holds("{context}") else text
 
     def messages(self, given: str | Pair) -> list[dict[str, str]]:
@@ -83,7 +83,9 @@ def read_prompt(given: Any) -> Prompt:
     if not prompt.holds("{text}"):
         raise InputError("The prompt must hold {text}, where each row's text is to go.")
     if prompt.holds("{{text}}") or prompt.holds("{{context}}"):
-        raise InputError("Write the prompt's gaps with single braces: {text} and {context}.")
+        raise InputError(
+            "Write the prompt's placeholders with single braces: {text} and {context}."
+        )
     return prompt
 
 # %% ../../nbs/victims/prompts.ipynb #4d63422d

@@ -35,7 +35,7 @@ class _Product(torch.autograd.Function):
 
 # %% ../../nbs/victims/quantize.ipynb #b5f4c8a9
 class Int8Linear(nn.Module):
-    "A linear layer whose inputs, in each channel, have been seen to lie from `low` to `high`."
+    "A quantized linear layer, calibrated on inputs that range from `low` to `high` by channel."
 
     def __init__(self, layer: nn.Linear, low: Tensor, high: Tensor) -> None:
         super().__init__()

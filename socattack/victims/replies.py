@@ -138,7 +138,7 @@ def class_scores(
             steps.append((token, reply[start:before]))
 
     def score(rival: str) -> float:
-        parted = (s for s in steps if not rival.startswith(_bare(s[1] + s[0]["token"])))
-        return min(math.log(_odds(*next(parted, steps[-1]), _bare(name), rival)), -1e-4)
+        differing = (s for s in steps if not rival.startswith(_bare(s[1] + s[0]["token"])))
+        return min(math.log(_odds(*next(differing, steps[-1]), _bare(name), rival)), -1e-4)
 
     return [0.0 if other == name else score(_bare(other)) for other in classes]

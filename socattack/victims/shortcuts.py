@@ -23,7 +23,7 @@ def agrees(attempt: Callable[[], Tensor], expected: Tensor) -> bool:
     rounding = max(8 * torch.finfo(expected.dtype).eps, 5e-5 if expected.is_cpu else 2e-3)
     try:
         return bool((attempt() - expected).abs().max() <= rounding * expected.abs().max())
-    except Exception:  # models refuse what they cannot do in many ways
+    except Exception:  # a model that cannot take the shortcut may raise anything
         return False
 
 # %% ../../nbs/victims/shortcuts.ipynb #6c8e93b1
@@ -46,7 +46,7 @@ def first_token_only(layers: Iterable[nn.Module]) -> AbstractContextManager[None
     return _before(layers, lambda _, inputs: inputs[0][:, :1])
 
 # %% ../../nbs/victims/shortcuts.ipynb #93f0e668
-def _spoil_others(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+def _others_to_nan(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
     return torch.cat([inputs[0][:, :1], inputs[0][:, 1:] * torch.nan], dim=1)
 
 
@@ -61,7 +61,7 @@ def first_token_layers(model: nn.Module, forward: Forward, text: Tokens) -> list
 
     with _before([m for m in model.modules() if isinstance(m, nn.Linear | nn.LayerNorm)], note):
         whole = forward(batch)
-    with _before(last := called[-5:], _spoil_others):
+    with _before(last := called[-5:], _others_to_nan):
         unread = agrees(lambda: forward(batch), whole)
     with first_token_only(last):
         return last if unread and agrees(lambda: forward(batch), whole) else []

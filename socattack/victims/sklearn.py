@@ -80,7 +80,7 @@ class SklearnVictim(Victim):
         if self.method is None or any(classes != [0, 1] for classes in listed):
             raise ModelError(
                 f"The scikit-learn model gives {heads} answers for each text, which are not each "
-                "a 0 or a 1 with a score. Pass a function that returns the one to audit."
+                "a 0 or a 1 with a score. Pass a function that returns the answer to audit."
             )
         self.scores = "multi-label" if self.scores == "probabilities" else "multi-label-logits"
         self.classes = [str(at) for at in range(heads)] if listed else self.classes

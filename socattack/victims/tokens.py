@@ -34,7 +34,7 @@ class FirstTexts:
 
 # %% ../../nbs/victims/tokens.ipynb #81af5346
 class Encoder:
-    "A tokenizer that reads a text once, and knows which texts it reads alike."
+    "A tokenizer that caches its latest texts, and finds texts that have the same tokens."
 
     def __init__(self, tokenizer: Any, window: int, keywords: Mapping[str, Any]) -> None:
         self.tokenizer = tokenizer
@@ -44,13 +44,13 @@ class Encoder:
 
     @cached_property
     def inputs(self) -> list[str]:
-        "The names of what the model is given, with the ids first."
+        "The names of the model's inputs, with the ids first."
         given = self.tokenizer(TRIALS[0], **self.keywords)
         return ["input_ids", *sorted(given.keys() - {"input_ids"})]
 
     @cached_property
     def rows(self) -> list[str]:
-        "The name of each row of a text's tokens. Without padding, a mask says nothing."
+        "The name of each row of a text's tokens. An unpadded text needs no attention mask."
         return [name for name in self.inputs if name != "attention_mask"]
 
     def __call__(self, texts: Sequence[str | Pair]) -> list[Tokens]:

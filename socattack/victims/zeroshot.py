@@ -30,7 +30,7 @@ class ZeroShotVictim(Victim):
         self,
         nli: TransformerVictim,
         classes: list[str],
-        entailment: int,  # the place of that score among the model's
+        entailment: int,  # the index of the entailment logit
         template: str = HYPOTHESIS,
         multi_label: bool = False,
     ) -> None:
