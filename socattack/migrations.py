@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT', 'MODEL_REVISIONS', 'check_format', 'run_header', 'record', 'is_unrevised', 'behave_alike',
-           'experiment_record']
+           'lacks_fingerprint', 'experiment_record']
 
 # %% ../nbs/migrations.ipynb #980cee26
 from collections.abc import Mapping
@@ -50,7 +50,12 @@ def behave_alike(
     if is_unrevised(first) == is_unrevised(second):
         return bool(first[key] == second[key])
     old, new = (first, second) if is_unrevised(first) else (second, first)
-    return bool(new[key] <= old[key])
+    return bool(new[key] <= old[key])  # the old run's revision is only an upper bound
+
+
+def lacks_fingerprint(header: Mapping[str, Any], model: object) -> bool:
+    "Whether a stored fingerprint says nothing of `model`. That of 0.1.0 missed part of a pipeline."
+    return is_unrevised(header) and hasattr(model, "pipeline")
 
 # %% ../nbs/migrations.ipynb #6fff108c
 def experiment_record(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -141,7 +141,7 @@ def test_a_finished_run_is_judged_again():
         sa.audit(weak, SPAM + HAM[:4], out="a", min_recall=0.5, **FILTER)
     assert Path("a/results.jsonl").read_text() == before
     sa.audit(weak, SPAM + HAM[:4], out="b", min_recall=0, **FILTER)
-    with pytest.raises(sa.InputError, match="attacked was 'positive'"):
+    with pytest.raises(sa.InputError, match="attacked only the positive rows"):
         sa.audit(weak, SPAM + HAM[:4], out="b", fail_above=1, **FILTER)
 
 

@@ -39,7 +39,9 @@ from ..text import derive_seed
 from ..victims.base import OutOfQueries
 
 # %% ../../nbs/api/audit.ipynb #bbe34384
-def _attack(ready: Plan, writer: Writer, bar: Any, begun: set[int], rows: Iterable[Row]) -> None:
+def _attack_and_store(
+    ready: Plan, writer: Writer, bar: Any, begun: set[int], rows: Iterable[Row]
+) -> None:
     def note(row: Row) -> Row:
         begun.add(row.row)
         return row
@@ -57,7 +59,7 @@ def _attack(ready: Plan, writer: Writer, bar: Any, begun: set[int], rows: Iterab
             bar.update()
 
 # %% ../../nbs/api/audit.ipynb #f2e537ea
-def _attack_all(
+def _attack_until_decided(
     ready: Plan, writer: Writer, attack: Callable[[Iterable[Row]], None]
 ) -> list[Verdict] | None:
     "Attack what is left to do. Returns the verdicts if they are settled before the last row."
@@ -129,7 +131,9 @@ def carry_out(ready: Plan, out: Path, progress: bool | None) -> Run:
         begun, early, cut_off = set[int](), None, None
         try:
             with progress_bar(ready.data.size, len(writer.done), "row", progress) as bar:
-                early = _attack_all(ready, writer, partial(_attack, ready, writer, bar, begun))
+                early = _attack_until_decided(
+                    ready, writer, partial(_attack_and_store, ready, writer, bar, begun)
+                )
         except OutOfQueries:
             cut_off = len(begun - writer.done)
         except BaseException:
@@ -162,7 +166,7 @@ def most_cost(ready: Plan, out: Path) -> str:
     ) + hint * (caller.meter.left / each < min(caller.concurrency - 1, rows))
 
 # %% ../../nbs/api/audit.ipynb #cca4d67a
-def _fault(summary: Mapping[str, Any]) -> Exception | None:
+def _exception_for(summary: Mapping[str, Any]) -> Exception | None:
     "The exception to raise, if the run missed a gate or measured too little."
     verdicts = [Verdict(**verdict) for verdict in summary["gates"]]
     status, capped = overall_status(verdicts), summary["cut_off"] is not None
@@ -187,7 +191,9 @@ def _folder(ready: Plan, out: str | Path | Callable[[str], Path] | None) -> Path
         return Path(out).expanduser()
     header = ready.header
     data = "sample" if ready.config.data.data is None else header["data"].partition(".")[0]
-    key = fingerprint([resume.identity(header), header["revision"], header["model_revision"]])
+    key = fingerprint(
+        [resume.identity(header), *map(header.get, ("attacked", "revision", "model_revision"))]
+    )
     return out(folder_name(data, header["attack"], key[:8]))
 
 
@@ -216,20 +222,20 @@ def audit(
         warnings.warn(ready.header["notes"][-1], AuditWarning, stacklevel=3)
     if progress or (progress is None and ready.engine.scorer.caller.expensive):
         _announce(ready, folder)
-    fault: BaseException | None
+    raised: BaseException | None
     try:
         run = carry_out(ready, folder, progress)
-        fault = _fault(run.summary())
+        raised = _exception_for(run.summary())
     except KeyboardInterrupt as interrupt:
         if not (folder / HEADER).exists():
             raise
-        run, fault = Run(folder), interrupt
+        run, raised = Run(folder), interrupt
     run._temporary = out is None
     if out is not None:
         run.report()
     for warning in alarms(run.summary()):
         warnings.warn(warning, AuditWarning, stacklevel=3)
-    if fault:
-        vars(fault)["run"] = run
-        raise fault
+    if raised:
+        vars(raised)["run"] = run
+        raise raised
     return run

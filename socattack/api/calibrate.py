@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..config import Config
+from ..config import KINDS, Config
 from ..data.columns import as_label, listing
 from socattack.data.labels import (
     declared_meanings,
@@ -27,7 +27,6 @@ from socattack.data.labels import (
 from ..engine.boundary import Caller, Refusal, Scorer, harmless, length
 from ..engine.decision import DecisionRule, canonical, folded, labels_in
 from socattack.engine.outputs import (
-    KINDS,
     check_kind,
     guess_kind,
     is_doubtful,
@@ -164,8 +163,6 @@ def _check_threshold(rule: DecisionRule) -> None:
         raise InputError(f"threshold must lie between 0 and 1, not {rule.threshold!r}.")
     elif not rule.positive:
         raise InputError("--threshold needs --positive, to say which class it is for.")
-    if len(rule.positive) == len(rule.classes) and not rule.open_ended:
-        raise InputError("--positive names every class, so nothing could get past the model.")
 
 # %% ../../nbs/api/calibrate.ipynb #259f4b76
 def _aliases(
@@ -201,8 +198,10 @@ def calibrate(
     sample = _sample(caller, texts)
     stated, target = _listed(settings.classes), _listed([config.attack.target])
     positive = _listed(settings.positive, [*sample.names, *labels, *stated])
-    told, single = settings.scores or caller.victim.bare.scores, sample.table.shape[1] == 1
-    check_kind(sample.table, kind := told or guess_kind(sample.table, bool(positive), labels))
+    stated_kind, single = settings.scores or caller.victim.bare.scores, sample.table.shape[1] == 1
+    check_kind(
+        sample.table, kind := stated_kind or guess_kind(sample.table, bool(positive), labels)
+    )
     if settings.classes is not None and len(stated) < 2:
         raise InputError(f"--classes takes two classes or more, not {settings.classes!r}.")
     named = dict(zip(map(str, range(len(data_classes))), data_classes, strict=True))
@@ -222,7 +221,8 @@ def calibrate(
 
     own, classes = rule.classes, tuple(name_classes(rule.classes, data_classes, label_map))
     aliases = _aliases(rule, positive, labels)
-    places = match_labels(labels, own, data_classes, aliases | label_map, len(texts) == 1)
+    by_hand = len(texts) == 1  # a single text's label is typed, so a number counts from 0
+    places = match_labels(labels, own, data_classes, aliases | label_map, by_hand)
     declared = declared_meanings(data_classes, own)
     synonyms = {named[x].casefold(): name for x, name in declared.items() if name in own}
 
@@ -239,6 +239,8 @@ def calibrate(
         threshold=settings.threshold, labels_only=config.attack.labels_only or kind == "labels",
     )  # fmt: skip
     _check_threshold(rule)
+    if len(rule.positive) == len(rule.classes) and not rule.open_ended:
+        raise InputError("--positive names every class, so nothing could get past the model.")
     scorer = Scorer(caller, rule)
     for batch, raw in sample.answers:
         scorer.read(batch, raw)
@@ -247,6 +249,6 @@ def calibrate(
         scorer,
         {label: None if found is None else classes[found] for label, found in places.items()},
         meant("--target", target[0]) if target else None,
-        None if told else note,
-        not told and is_doubtful(sample.table, kind),
+        None if stated_kind else note,
+        not stated_kind and is_doubtful(sample.table, kind),
     )

@@ -82,8 +82,6 @@ def divide(victim: Victim, config: Config, test: Any, most: int) -> Division:
     data, rng = config.data.data, random.Random(derive_seed(config.attack.seed, "divide"))
     name, rows, rule = _read(victim, config, data, training_split(data, config.data.split))
     positive = [rule.classes.index(one) for one in rule.positive]
-    if len(positive) == len(rule.classes):
-        raise InputError("--positive names every class. Name only those that are to be caught.")
     named = DATA_SETS.get(data.lower()) if isinstance(data, str) else None
     if test is None and named and not name.endswith(f"/{named.splits[-1]}"):
         test = data

@@ -9,7 +9,7 @@ __all__ = ['build_engine', 'Plan', 'plan']
 import math
 import platform
 import sys
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -86,12 +86,11 @@ class Plan:
     header: dict[str, Any]
     earlier: Mapping[Any, tuple[Edit, ...]]  # the edits that broke each text in an earlier run
 
-    def rows(self, done: Container[int] = ()) -> Iterator[Row]:
-        "The rows that are still to do, each with the class that its label stands for."
+    def rows(self) -> Iterator[Row]:
+        "The rows, each with the class that its label stands for."
         for row in self.data.rows():
-            if row.row not in done:
-                label = self.header["labels"].get(row.label or "")
-                yield replace(row, label=label, earlier=self.earlier.get(subject(row), ()))
+            label = self.header["labels"].get(row.label or "")
+            yield replace(row, label=label, earlier=self.earlier.get(subject(row), ()))
 
     def for_workers(self) -> Callable[[], Engine]:
         "A function that builds this plan's engine on another machine."

@@ -60,8 +60,8 @@ def checked_copy(scorer: Scorer, texts: Sequence[Any]) -> Scorer:
     if texts and isinstance(texts[0], Pair):
         raise NoCopy("a fast copy cannot be checked on pairs")
     trial = [*texts[:8], "Wonderful!", "Awful."]
-    scorer.caller.meter.spend(2 * len(trial))
     try:
+        scorer.caller.meter.spend(4 * len(trial))  # as written and respelt, on both models
         copy = victim.with_model(_copy_of(victim.bare))
         _check(victim, copy, trial + perturb(trial, 0.5))
     except NoCopy:

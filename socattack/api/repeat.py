@@ -12,7 +12,7 @@ from dataclasses import Field
 from pathlib import Path
 from typing import Any
 
-from ..config import SETTINGS, Config
+from ..config import SETTINGS, Config, flag
 from ..data.labels import parse_label_map
 from ..victims.base import public_address
 
@@ -35,13 +35,12 @@ def plain(name: str, value: Any) -> Any:
 
 def flag_words(name: str, value: Any) -> list[str]:
     "A setting, in its plain form, as the words of a command."
-    flag = "--" + name.replace("_", "-")
     if isinstance(value, list):
         items = value if SETTINGS[name].metadata["repeated"] else [",".join(value)]
         return [word for item in items for word in flag_words(name, item)]
     if value is True and not (name in SETTINGS and SETTINGS[name].metadata["metavar"]):
-        return [flag]
-    return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+        return [flag(name)]
+    return [f"{flag(name)}={value}"] if str(value).startswith("-") else [flag(name), str(value)]
 
 # %% ../../nbs/api/repeat.ipynb #982e4106
 def repeat(function: str, values: Mapping[str, Any], settings: Iterable[Field[Any]]) -> str:

@@ -22,7 +22,7 @@ from ..engine.attempt import Engine
 from ..engine.decision import Prediction
 from ..engine.driver import drive
 from ..errors import InputError
-from ..migrations import FORMAT, behave_alike, is_unrevised
+from ..migrations import FORMAT, behave_alike, lacks_fingerprint
 from ..records import Row
 from ..runs.store import read_records
 from ..storage import check_same, replacing, writing
@@ -30,7 +30,7 @@ from ..storage import check_same, replacing, writing
 Header = Mapping[str, Any]
 
 # %% ../../nbs/api/resume.ipynb #196a663c
-_FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only", "attacked")
+_FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only")
 
 
 def identity(header: Header) -> dict[str, Any]:
@@ -64,10 +64,6 @@ _REVISED = {
 }
 
 
-def _lacks_fingerprint(ready: Plan, stored: Header) -> bool:
-    return is_unrevised(stored) and hasattr(ready.engine.scorer.victim.bare, "pipeline")
-
-
 def _alike(old: Any, new: Any, slack: float) -> bool:
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return all(abs(a - b) <= slack for a, b in zip(old, new, strict=True))
@@ -80,9 +76,14 @@ def check_identity(ready: Plan, stored: Header, folder: Path) -> None:
     new = dict.fromkeys(old) | identity(wanted)
     if same_recipe(stored, wanted):
         del new["attack fingerprint"]
-    if _lacks_fingerprint(ready, stored):
+    if lacks_fingerprint(stored, ready.engine.scorer.victim.bare):
         del new["model fingerprint"]
     check_same(folder, old, new)
+    if stored["attacked"] != wanted["attacked"]:
+        raise InputError(
+            f"{folder} attacked only the positive rows, and these settings need all of the rows. "
+            "Use another --out."
+        )
     for key, change in _REVISED.items():
         if not behave_alike(stored, wanted, key):
             raise InputError(
@@ -104,7 +105,9 @@ def rows_to_check(ready: Plan) -> int:
 
 def check_stored_rows(ready: Plan, stored: Header, folder: Path) -> None:
     "Refuse the run in `folder` if a row that held can now be broken."
-    count = None if _lacks_fingerprint(ready, stored) else rows_to_check(ready)
+    count = (
+        None if lacks_fingerprint(stored, ready.engine.scorer.victim.bare) else rows_to_check(ready)
+    )
     held = islice((record for record in read_records(folder) if record.status == "failure"), count)
     rows, broken = (Row(r.row, r.text, r.label, context=r.context) for r in held), False
     with ready.engine.scorer.caller.meter.share(0.25), closing(drive(ready.engine, rows)) as again:

@@ -9,7 +9,7 @@ __all__ = ['is_normalized', 'check_set_up', 'other_attacks']
 from .calibrate import Calibration
 from .repeat import command_for
 from ..attacks.recipe import Recipe
-from ..config import Config, GateConfig
+from ..config import Config, GateConfig, flag
 from ..data.columns import comes_first, listing
 from ..data.survey import Survey
 from ..errors import InputError
@@ -28,15 +28,12 @@ def _check_gates(gates: GateConfig, found: Calibration, listed: bool) -> list[st
     positive, labels = set(found.scorer.rule.positive), set(found.labels.values()) - {None}
     needs = {"min_recall": labels & positive, "max_false_positives": labels - positive}
     for gate in sorted(needs.keys() & gates.limits):
-        flag, which = (
-            "--" + gate.replace("_", "-"),
-            "the positive" if "recall" in gate else "another",
-        )
+        which = "the positive" if gate == "min_recall" else "another"
         if not positive:
-            raise InputError(f"{flag} needs --positive, to say which class is to be caught.")
+            raise InputError(f"{flag(gate)} needs --positive, to say which class is to be caught.")
         if not needs[gate]:
             raise InputError(
-                f"{flag} needs rows that are labelled as {which} class. There are none."
+                f"{flag(gate)} needs rows that are labelled as {which} class. There are none."
             )
     if gates.max_false_positives is not None and not (listed or labels & positive):
         raise InputError(

@@ -17,7 +17,7 @@ from .plan import build_engine
 from .results import Result
 from ..config import ATTACK, Config, takes
 from ..data.columns import as_label
-from ..engine.attempt import failed
+from ..engine.attempt import error_record
 from ..engine.boundary import Caller
 from ..engine.driver import drive
 from ..engine.goal import Misclassify
@@ -44,7 +44,7 @@ def attack_row(caller: Caller, config: Config, row: Row) -> Result:
     try:
         [record] = drive(engine, [replace(row, label=found.labels.get(row.label or ""))])
     except OutOfQueries:
-        record = failed(row, "--max-queries ended the attack before its budget did")
+        record = error_record(row, "--max-queries ended the attack before its budget did")
     except WrongKind:
         if found.note is None or (kind := found.scorer.rule.kind) not in _WIDER:
             raise

@@ -13,17 +13,27 @@ from functools import partial
 from typing import Any
 
 from .. import __version__
-from ..config import ATTACK, FILE, GROUPS, HARDEN, SETTINGS, TRUST, TrainingConfig, named
+from socattack.config import (
+    ATTACK,
+    FILE,
+    GROUPS,
+    HARDEN,
+    SETTINGS,
+    TRUST,
+    TrainingConfig,
+    flag,
+    named,
+)
 
 # %% ../../nbs/cli/parser.ipynb #04d2f01f
 def _add_flag(add: Any, setting: Field[Any]) -> None:
-    about, flag = setting.metadata, "--" + setting.name.replace("_", "-")
+    about, name = setting.metadata, flag(setting.name)
     if not about["metavar"]:
-        add(flag, action="store_true", default=None, help=about["help"])
+        add(name, action="store_true", default=None, help=about["help"])
         return
     text = about["help"] + f" (default: {setting.default})" * (setting.default is not None)
     action = "append" if about["repeated"] else "store"
-    add(flag, action=action, type=about["parse"], metavar=about["metavar"], help=text)
+    add(name, action=action, type=about["parse"], metavar=about["metavar"], help=text)
 
 
 def _add_flags(command: ArgumentParser, settings: Collection[Field[Any]]) -> None:

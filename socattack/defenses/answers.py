@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..config import KINDS
 from socattack.engine.outputs import (
-    KINDS,
     check_kind,
     guess_kind,
     is_doubtful,

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..config import KINDS
 from .answers import Reading
 from .normalizer import Normalizer, standard_normalizer
 from ..engine.boundary import Scorer
 from ..engine.decision import Prediction
 from ..engine.faults import describe
-from ..engine.outputs import KINDS
 from ..errors import InputError, ModelError, one_of, texts_in
 from ..fingerprint import fingerprint
 from ..records import Record

@@ -115,7 +115,8 @@ class Refusal:
     reason: str
 
 
-_TRIES = {"error": (8, 2), "server": (8, 2), "hung": (4, 1), "rejected": (1, 1)}  # a text, a batch
+# The most tries for one text, and for a batch.
+_TRIES = {"error": (8, 2), "server": (8, 2), "hung": (4, 1), "rejected": (1, 1)}
 
 
 def _send(caller: "Caller", texts: list[Input], closed: threading.Event) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from .attempt import Engine, attempt, failed
+from .attempt import Engine, attempt, error_record
 from .boundary import Answer, Refusal, Scorer
 from .faults import describe
 from .ledger import Request, Waiting
@@ -33,7 +33,7 @@ _Ready = list[
 def _advance(running: _Running, answers: Any) -> Request | Record:
     for answer in answers or ():
         if isinstance(answer, Refusal):
-            return failed(running.row, answer.reason)
+            return error_record(running.row, answer.reason)
     try:
         return running.steps.send(answers)
     except StopIteration as stop:
@@ -42,7 +42,7 @@ def _advance(running: _Running, answers: Any) -> Request | Record:
     except (InputError, ModelError):
         raise
     except (Exception, SystemExit) as error:
-        return failed(running.row, describe(error))
+        return error_record(running.row, describe(error))
 
 # %% ../../nbs/engine/driver.ipynb #ae1376dd
 _FEWEST, _MOST, _CHARACTERS, _FULL_ROUND = 32, 384, 100_000, 384
@@ -121,10 +121,10 @@ class _Stream:
 def drive(engine: Engine, rows: Iterable[Row]) -> Generator[Record, None, None]:
     "Attack `rows`, and yield each record as its row ends."
     rows, ready, going, size = iter(rows), _Ready(), 0, 0
-    server = _Stream(engine.scorer) if engine.scorer.caller.concurrency > 1 else _Rounds(engine)
-    with closing(server):
+    queue = _Stream(engine.scorer) if engine.scorer.caller.concurrency > 1 else _Rounds(engine)
+    with closing(queue):
         while True:
-            room = _room(engine, going, server.last_round)
+            room = _room(engine, going, queue.last_round)
             while going < room and size < _CHARACTERS and (row := next(rows, None)):
                 ready.append((_Running(row, attempt(engine, row)), None))
                 going, size = going + 1, size + len(row.text)
@@ -135,5 +135,5 @@ def drive(engine: Engine, rows: Iterable[Row]) -> Generator[Record, None, None]:
                     going, size = going - 1, size - len(running.row.text)
                     yield step
                 else:
-                    server.add(running, step)
-            ready = server.serve()
+                    queue.add(running, step)
+            ready = queue.serve()

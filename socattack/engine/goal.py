@@ -19,7 +19,7 @@ class Goal(Protocol):
     "What counts as a success on one row."
 
     @property
-    def exemption(self) -> str | None:
+    def why_spared(self) -> str | None:
         "Why the row needs no attack, if it needs none."
 
     @property
@@ -62,7 +62,7 @@ class Misclassify:
     positive_only: bool = False  # whether rows of the other classes are left alone
 
     @property
-    def exemption(self) -> str | None:
+    def why_spared(self) -> str | None:
         if self.target in self.rule.accepted(self.label):
             return "the row is already in the target class"
         spared = self.positive_only and self.label not in self.rule.positive

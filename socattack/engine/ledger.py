@@ -43,7 +43,7 @@ class Ledger:
     original: Prediction
     goal: Goal
     budget: int
-    is_attempt: Callable[[Candidate], bool]  # whether a candidate could be a success
+    could_succeed: Callable[[Candidate], bool]  # whether a candidate could be a success
     fast: bool = False  # whether a copy answers the search
     keeps_all: bool = False  # whether to remember the candidates that fall short too
 
@@ -53,8 +53,8 @@ class Ledger:
         self.trusted: dict[int, str] = {}  # the flips that only the copy has seen
         self.trusting = True
         self.probes: set[int] = set()
-        self.tried = False  # whether such a candidate has been scored
-        self.refused = False  # whether the budget has turned a candidate away
+        self.tried = False  # whether a candidate that could be a success has been scored
+        self.over_budget = False  # whether the budget has turned a candidate away
         self.unreadable: str | None = None  # the first answer that was no class
 
     @property
@@ -73,14 +73,16 @@ class Ledger:
             # An answer that we cannot read is no step towards the goal.
             self.scores[key] = self.goal.score(prediction if prediction.readable else self.original)
 
-    def settle(self, candidates: Iterable[Candidate], exact: bool = False) -> Waiting[list[Score]]:
+    def scores_of(
+        self, candidates: Iterable[Candidate], exact: bool = False
+    ) -> Waiting[list[Score]]:
         "The scores of as many of `candidates` as the budget allows. It asks for the new ones."
         keys, new = [], dict[int, str]()
         for candidate in candidates:
             key = hash(text := self.written(candidate))
             if key not in self.scores and key not in new:
                 if self.queries + len(new) >= self.budget:
-                    self.refused = True
+                    self.over_budget = True
                     break
                 new[key] = text
                 self.probes.update([key] * _is_probe(candidate))
@@ -95,7 +97,7 @@ class Ledger:
             if self.trusting and len(new) == 1 and self.scores[min(new)].margin < -SURE:
                 self.trusted, new = self.trusted | new, {}
         yield from self._score(new, "model")
-        self.tried = self.tried or any(self.is_attempt(candidate) for _, candidate in keys)
+        self.tried = self.tried or any(self.could_succeed(candidate) for _, candidate in keys)
         for key, candidate in keys:
             if self.keeps_all or self.scores[key].flipped:
                 self.kept[candidate if isinstance(candidate, str) else tuple(candidate)] = key
@@ -104,4 +106,4 @@ class Ledger:
     def distrust(self) -> Waiting[None]:
         "Put every trusted flip to the model, and trust no more."
         yield from self._score(self.trusted, "model")
-        self.trusted, self.trusting, self.refused = {}, False, False
+        self.trusted, self.trusting, self.over_budget = {}, False, False
