@@ -169,7 +169,7 @@ def test_no_retry_or_check_gets_past_the_cap(cap, waits):
 def test_the_check_of_a_fast_copy_counts(tiny_bert, monkeypatch):
     sent, call = [], TransformerVictim.__call__
     monkeypatch.setattr(TransformerVictim, "__call__", lambda s, t: sent.extend(t) or call(s, t))
-    with pytest.raises((sa.InputError, sa.ModelError), match="--max-queries 20"):
+    with pytest.raises(sa.InputError, match="--max-queries"), pytest.warns(match="exact precision"):
         sa.audit(tiny_bert, ROWS, precision="fast", max_queries=20, **QUICK)
     assert len(sent) <= 20
 
