@@ -27,7 +27,7 @@ from toys import WEIGHTS, margin, sentiment
 
 import socattack as sa
 from socattack.victims.fast import fast_copy
-from socattack.victims.load import ModelSpec
+from socattack.victims.load import load_victim
 from socattack.victims.words import WordVictim
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
@@ -431,7 +431,7 @@ def test_a_model_that_we_cannot_follow_is_refused_with_the_cause(name):
     ],
 )
 def test_a_fast_copy_reads_a_text_as_its_model_does(name):
-    victim = ModelSpec(built(name).model).load()
+    victim = load_victim(built(name).model)
     copies, exact = (fast_copy(victim, TRAINING[:30]), victim.halved()), victim(TEXTS)
     assert all(np.abs(copy(TEXTS) - exact).mean() < exact.std() / 4 for copy in copies)
     assert victim.model.dtype == torch.float32
@@ -477,17 +477,17 @@ def test_a_model_with_no_table_of_positions_is_read_as_far_as_its_pipeline_reads
     ]:
         reader = tokenizer(window=window)
         pipe = hf.pipeline("text-classification", model, tokenizer=reader, device="cpu", **settings)
-        victim = ModelSpec(pipe).load()
+        victim = load_victim(pipe)
         assert np.allclose(victim(LONG), own_logits(pipe, LONG), atol=1e-3)
-    whole = ModelSpec((model, tokenizer(window=int(1e30)))).load()
+    whole = load_victim((model, tokenizer(window=int(1e30))))
     assert whole.visible(text := "dull " * 9000) == range(len(text))
 
 
 @pytest.mark.parametrize("family", ["deberta", "deberta-v2", "modernbert"])
 def test_a_fast_copy_reads_as_far_as_its_model(family):
     model = network(family, **ANY_LENGTH[family])
-    victim = ModelSpec((model, tokenizer(window=int(1e30)))).load()
-    cut, exact = ModelSpec((model, tokenizer(window=32))).load(), victim(LONG)
+    victim = load_victim((model, tokenizer(window=int(1e30))))
+    cut, exact = load_victim((model, tokenizer(window=32))), victim(LONG)
     rounding = np.abs(fast_copy(victim, TRAINING[:30])(LONG) - exact).mean()
     assert rounding < np.abs(cut(LONG) - exact).mean() / 3
 
@@ -501,5 +501,5 @@ def test_a_fast_copy_reads_as_far_as_its_model(family):
     ],
 )
 def test_a_model_with_a_table_of_positions_is_read_to_the_tables_end(family, config, window):
-    victim = ModelSpec((network(family, **config), tokenizer(window=int(1e30)))).load()
+    victim = load_victim((network(family, **config), tokenizer(window=int(1e30))))
     assert victim.window == window and np.isfinite(victim(LONG)).all()

@@ -23,7 +23,7 @@ from socattack.research.training.rewriter import train_rewriter
 from socattack.research.training.train import train
 from socattack.runs.store import read_header
 from socattack.training import hardening, loop
-from socattack.victims.load import ModelSpec
+from socattack.victims.load import load_victim
 
 WORDS = {"tedious": "negative", "boring": "negative", "charming": "positive", "great": "positive"}
 ROWS = [(f"{word} film {n}", label) for n in range(30) for word, label in WORDS.items()]
@@ -43,11 +43,11 @@ def bag_of_words(labels):
 
 @pytest.mark.parametrize("method", ["consistency", "paper", "clean"])
 def test_a_transformer_is_copied_trained_and_saved(tiny_bert, method):
-    victim = ModelSpec(tiny_bert).load()
+    victim = load_victim(tiny_bert)
     before = victim.fingerprint()
     done = sa.harden((victim.model, victim.tokenizer), ROWS, out="new", method=method, **QUICK)
     assert victim.fingerprint() == before
-    assert ModelSpec("new").load().fingerprint() == done.model.fingerprint() != before
+    assert load_victim("new").fingerprint() == done.model.fingerprint() != before
     assert (
         len(list(Path("new").glob("rounds/*")))
         == {"consistency": 3, "paper": 1, "clean": 0}[method]

@@ -21,7 +21,7 @@ from transformers import AutoModel
 import socattack as sa
 from socattack.defenses.rewriter import Rewriter
 from socattack.research.lab.judge import Judge
-from socattack.victims.load import ModelSpec
+from socattack.victims.load import load_victim
 from socattack.victims.pretrained import load_as, load_pretrained
 
 def only_loopback(event, details):
@@ -32,10 +32,10 @@ def only_loopback(event, details):
 found = {"hosts": []}
 sys.addaudithook(only_loopback)
 for case, load in {
-    "refused": ModelSpec("someone/pickled").load,
-    "allowed": ModelSpec("someone/pickled", allow_pickle=True).load,
-    "safe": ModelSpec("someone/safe").load,
-    "base": ModelSpec("someone/adapter").load,
+    "refused": lambda: load_victim("someone/pickled"),
+    "allowed": lambda: load_victim("someone/pickled", allow_pickle=True),
+    "safe": lambda: load_victim("someone/safe"),
+    "base": lambda: load_victim("someone/adapter"),
     "to train": lambda: load_pretrained("someone/adapter"),
     "helper": lambda: load_as(AutoModel, "someone/safe"),
     "pickled helper": lambda: load_as(AutoModel, "someone/pickled"),

@@ -12,7 +12,7 @@ import socattack as sa
 from socattack.api import precision
 from socattack.victims import devices, fast
 from socattack.victims.function import FunctionVictim
-from socattack.victims.load import DEFAULT_MODEL, ModelSpec
+from socattack.victims.load import DEFAULT_MODEL, load_victim
 
 TEXTS = [text for text, _ in ROWS]
 
@@ -22,7 +22,7 @@ def header(folder):
 
 
 def test_a_real_copy_is_close_and_every_success_holds_on_the_model():
-    victim = ModelSpec(DEFAULT_MODEL).load()
+    victim = load_victim(DEFAULT_MODEL)
     run = sa.audit(victim, TEXTS, precision="fast", budget=30, out="a")
     won = [result for result in run if result.status == "success"]
     assert header("a")["precision"] == "fast" and len(won) >= 3
@@ -47,7 +47,7 @@ def test_a_copy_that_flips_on_everything_makes_no_false_success(monkeypatch):
 
 
 def test_a_copy_is_built_once_and_again_if_it_is_damaged(tiny_bert, monkeypatch):
-    victim, built, build = ModelSpec(tiny_bert).load(), [], fast.quantized
+    victim, built, build = load_victim(tiny_bert), [], fast.quantized
     monkeypatch.setattr(fast, "quantized", lambda *given: built.append(1) or build(*given))
     first = fast.fast_copy(victim, TEXTS)(TEXTS)
     assert np.array_equal(fast.fast_copy(victim, TEXTS)(TEXTS[::-1]), first[::-1])
@@ -91,7 +91,7 @@ def test_a_function_has_no_fast_copy(cli, toy, reviews):
 @pytest.mark.parametrize("onednn", [False, True])
 def test_shortcuts_change_no_logit_and_leave_the_model_as_it_was(tiny_bert, onednn, monkeypatch):
     monkeypatch.setattr(devices, "_onednn_is_quicker", lambda: onednn)
-    victim, widths = ModelSpec(tiny_bert).load(), []
+    victim, widths = load_victim(tiny_bert), []
     model, tokenizer = victim.model, victim.tokenizer
     with torch.no_grad():
         inputs = [tokenizer(text, truncation=True, return_tensors="pt") for text in TEXTS]
@@ -106,7 +106,7 @@ def test_shortcuts_change_no_logit_and_leave_the_model_as_it_was(tiny_bert, oned
 
 
 def test_a_head_that_reads_every_token_gets_them_all(tiny_bert):
-    victim = ModelSpec(tiny_bert).load()
+    victim = load_victim(tiny_bert)
     victim.model.bert.pooler.forward = lambda states: states[:, 0] + 1e-7 * states.mean(dim=1)
     assert victim.shortcuts[1] == []
 

@@ -10,7 +10,7 @@ from toys import ROWS, many_rows
 import socattack as sa
 from socattack.research.training.train import train
 from socattack.training import loop
-from socattack.victims.load import ModelSpec
+from socattack.victims.load import load_victim
 
 
 @pytest.mark.parametrize("architecture", ["cnn", "lstm", "a tiny encoder"])
@@ -29,7 +29,7 @@ def test_a_trained_folder_is_a_model(cli, reviews, tiny_bert, architecture):
 @pytest.mark.parametrize("architecture", ["cnn", "lstm"])
 def test_a_text_scores_the_same_in_any_batch(architecture):
     train(architecture, many_rows(40), "m", epochs=1)
-    victim, texts = ModelSpec("m").load(), ["", "dull", *(text for text, _ in ROWS), "warm " * 900]
+    victim, texts = load_victim("m"), ["", "dull", *(text for text, _ in ROWS), "warm " * 900]
     assert np.allclose(victim(texts), [victim([text])[0] for text in texts], atol=1e-5)
 
 
@@ -81,6 +81,6 @@ def test_unusable_labels_are_refused_before_training(label, said):
 def test_glove_vectors_start_the_embeddings():
     Path("glove.txt").write_text("dull 5 5 5\nwarm -5 -5 -5\nunseen 1 1 1\n")
     train("cnn", many_rows(40), "m", glove="glove.txt", epochs=1)
-    victim = ModelSpec("m").load()
+    victim = load_victim("m")
     vector = victim.model.embedding.weight[victim.index["dull"]]
     assert vector.tolist() == pytest.approx([5, 5, 5], abs=0.1)

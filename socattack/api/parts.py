@@ -22,7 +22,7 @@ from ..data.survey import Survey, survey
 from ..engine.boundary import Caller
 from ..errors import InputError
 from ..victims.base import Victim
-from ..victims.load import DEFAULT_MODEL, ModelSpec
+from ..victims.load import DEFAULT_MODEL, load_victim
 
 # %% ../../nbs/api/parts.ipynb #281eb7a8
 def sample_rows() -> list[dict[str, Any]]:
@@ -53,7 +53,7 @@ def build_victim(config: ModelConfig) -> Victim:
     "The model, behind its defense if it has one."
     if config.model is None and config.prompt is None and config.endpoint is None:
         config = replace(config, model=DEFAULT_MODEL)
-    victim = ModelSpec(**{name: vars(config)[name] for name in ModelSpec.__annotations__}).load()
+    victim = load_victim(**vars(config))
     if config.defense is None:
         return victim
     from socattack.defenses.defended import defend

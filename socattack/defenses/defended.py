@@ -28,7 +28,7 @@ from ..records import Record
 from ..text import apply_edits
 from ..usercode import load_object, split_reference
 from ..victims.base import Defense, Pair, Victim
-from ..victims.load import ModelSpec, file_digest
+from ..victims.load import file_digest, load_victim
 
 # %% ../../nbs/defenses/defended.ipynb #cb8b0210
 _ONE_AT_A_TIME = threading.RLock()  # a network's tokenizer and hooks are not safe across threads
@@ -150,7 +150,7 @@ def defend(
 ) -> Defended:
     "`model` behind a defense. Serve it with `predict`, or attack it like any other model."
     defense: Defense = standard_normalizer() if normalizer is None else _as_defense(normalizer)
-    victim = ModelSpec(model, allow_pickle, trust_remote_code).load()
+    victim = load_victim(model, allow_pickle=allow_pickle, trust_remote_code=trust_remote_code)
     if isinstance(victim, Defended) and all(
         isinstance(one, Normalizer) for one in (defense, victim.defense)
     ):  # one normalizer is enough

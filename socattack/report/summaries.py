@@ -112,8 +112,8 @@ def thresholds(found: Findings) -> Table | None:
     if strictest > 0.001:
         stricter = max(strictest / 25, 0.001)
         notes.append(
-            f"The attack stopped once it was past {strictest:g}, so its examples would flatter any "
-            f"stricter threshold. To measure those, repeat the audit with --threshold {stricter:.1g} and a new --out."
+            f"The attack stops at the first text that gets past the model, so thresholds below {strictest:g} "
+            f"were not tested. To measure them, repeat the audit with --threshold {stricter:.1g} and a new --out."
         )
     head = ["Threshold", "Recall as written", "Recall under attack", "False alarms"]
     return Table("What each threshold catches and costs", head, rows, notes, brief=True)

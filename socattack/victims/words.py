@@ -21,6 +21,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..errors import ModelError
 from ..fingerprint import fingerprint
+from ..migrations import FORMAT, check_format
 from .base import Victim
 from .devices import best_device, scoring, weights_digest
 from .huggingface import distinct_batches
@@ -29,7 +30,6 @@ from .tokens import FirstTexts
 
 # %% ../../nbs/victims/words.ipynb #dc1d9cba
 WORD_MODEL = "word_model.json"
-_FORMAT = 1
 _TOKEN = re.compile(r"\[unk\]|\w+(?:'\w+)*|[^\w\s]", re.IGNORECASE)
 
 
@@ -88,7 +88,7 @@ class WordVictim(Victim):
         weights = {name: weight.cpu() for name, weight in self.model.state_dict().items()}
         save_file(weights, folder / "model.safetensors")
         settings = {
-            "format": _FORMAT,
+            "format": FORMAT,
             "architecture": self.architecture,
             "classes": self.classes,
             "max_length": self.max_length,
@@ -102,8 +102,8 @@ def load_word_model(folder: Path) -> WordVictim:
     "The model that `WordVictim.save` wrote into `folder`."
     try:
         settings = json.loads((folder / WORD_MODEL).read_text(encoding="utf-8"))
-        if (version := settings.pop("format")) != _FORMAT:
-            raise ValueError(f"its format is {version}, which needs a newer socattack")
+        check_format(WORD_MODEL, settings)
+        del settings["format"]
         victim = WordVictim(**settings)
         victim.model.load_state_dict(load_file(folder / "model.safetensors"))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

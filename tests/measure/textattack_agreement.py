@@ -9,10 +9,10 @@ from collections import Counter
 import socattack as sa
 from socattack.attacks.importing import import_textattack
 from socattack.runs.compare import mcnemar
-from socattack.victims.load import DEFAULT_MODEL, ModelSpec
+from socattack.victims.load import DEFAULT_MODEL, load_victim
 
 textattack = import_textattack()
-victim = ModelSpec(DEFAULT_MODEL).load()
+victim = load_victim(DEFAULT_MODEL)
 
 
 class Unpadded(textattack.models.wrappers.ModelWrapper):

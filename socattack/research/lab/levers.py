@@ -34,7 +34,7 @@ from ...runs.store import read_header
 from ...storage import write_json
 from ...text import word_spans
 from ...transforms.everyday import everyday
-from ...victims.load import ModelSpec
+from ...victims.load import load_victim
 
 # %% ../../../nbs/research/lab/levers.ipynb #1a8ca418
 def _plain(cell: Cell) -> Cell:
@@ -69,7 +69,7 @@ def _scores(
 ) -> NDArray[np.float64]:
     "The probability of the positive class for each text. By default, the model is the cell's own."
     model = runner.model(cell) if model is None else model
-    key = fingerprint([ModelSpec(model).load().fingerprint(), cell.options["positive"]])
+    key = fingerprint([load_victim(model).fingerprint(), cell.options["positive"]])
     path = runner.work / "scores" / f"{key}.json"
     known = json.loads(path.read_text("utf-8")) if path.exists() else {}
     read = [(fingerprint(text), text) for text in (defense.transform(texts) if defense else texts)]

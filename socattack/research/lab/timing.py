@@ -27,7 +27,7 @@ from ...records import Record
 from .provenance import proc_value
 from ...victims.fast import Int8Victim
 from ...victims.huggingface import TransformerVictim
-from ...victims.load import ModelSpec
+from ...victims.load import load_victim
 
 # %% ../../../nbs/research/lab/timing.ipynb #e8264031
 def _time_calls(kind: Any, name: str, found: dict[str, Any]) -> None:
@@ -74,7 +74,7 @@ def timed_audit(given: dict[str, Any], rows: Sequence[Record], out: Path) -> dic
 
 # %% ../../../nbs/research/lab/timing.ipynb #941faf34
 def transformer(name: str) -> TransformerVictim:
-    if not isinstance(victim := ModelSpec(name).load(), TransformerVictim):
+    if not isinstance(victim := load_victim(name), TransformerVictim):
         raise InputError(f"Only a transformer can be timed against plain torch, not {name}.")
     return victim
 

@@ -22,6 +22,7 @@ from ... import load_run
 from ...data.columns import listing
 from ...errors import InputError, check_count, check_rate
 from ...fingerprint import fingerprint
+from ...migrations import FORMAT, check_format
 from ...records import Record
 from ..lab.tables import attack_title
 from ...runs.store import read_header
@@ -161,7 +162,7 @@ def make_study(
     with sole_writer(out), writing(out):
         if sheet.exists() or key.exists():
             raise InputError(f"{out} holds a study already. Use another --out.")
-        write_json(key, {"format": 1, "classes": classes, "items": named})
+        write_json(key, {"format": FORMAT, "classes": classes, "items": named})
         with replacing(sheet) as draft:
             _workbook(named, classes).save(draft)
     return sheet, key
@@ -171,11 +172,10 @@ def read_key(path: str | Path) -> dict[str, Any]:
     "The classes and the items of a study."
     try:
         key = json.loads(Path(path).expanduser().read_text("utf-8"))
-        version, _, _ = key["format"], key["classes"], key["items"]
+        _ = key["format"], key["classes"], key["items"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"Cannot read a study's key from {path} ({error}). Check --key."
         ) from error
-    if version != 1:
-        raise InputError(f"{path} is not in a format that this socattack reads. Upgrade socattack.")
+    check_format(path, key)
     return dict(key)

@@ -22,6 +22,7 @@ from ...defenses.restore import guesses
 from ...defenses.rewriter import Rewriter, question
 from ...errors import InputError
 from ...fingerprint import fingerprint
+from ...migrations import FORMAT
 from .train import check_folder, discard_other
 from ...storage import sole_writer, write_json, writing
 from ...text import apply_edits, derive_seed, reversed_edits
@@ -83,7 +84,7 @@ def train_rewriter(
         trainer.run(checkpoint, lambda epoch: pairs, loss, on_step)
         rewriter.model.save_pretrained(out)
         rewriter.tokenizer.save_pretrained(out)
-        card = {"format": 1, "data": source.name, "pairs": len(pairs), "settings": settings}
+        card = {"format": FORMAT, "data": source.name, "pairs": len(pairs), "settings": settings}
         write_json(out / "card.json", card)
         checkpoint.path.unlink()
     return card

@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from ...data.columns import Columns
 from ...errors import InputError, ModelError
 from ...fingerprint import fingerprint
+from ...migrations import FORMAT
 from .examples import TrainingData, load_examples
 from socattack.research.training.models import (
     ENCODERS,
@@ -106,7 +107,7 @@ def _card(learner: Learner, data: TrainingData, checkpoint: Checkpoint) -> dict[
     if data.test:
         scores["test"] = {"accuracy": accuracy(learner, data.test), "rows": len(data.test)}
     return {
-        "format": 1,
+        "format": FORMAT,
         "data": data.name,
         "classes": data.classes,
         "training_rows": len(data.train),
