@@ -21,6 +21,7 @@ from .wording import cautions, spending, verdict
 def _shared_parts(found: Findings) -> dict[str, object]:
     summary = found.summary
     return {
+        "header": found.header, "summary": summary,
         "verdict": verdict(summary), "gates": summary["gates"], "cautions": cautions(summary),
         "scope": scope(found), "glossary": glossary(found), "tables": tables(summary),
         "thresholds": thresholds(found), "spending": spending(found.header, summary),
@@ -29,9 +30,7 @@ def _shared_parts(found: Findings) -> dict[str, object]:
 
 def digest_html(found: Findings) -> str:
     "The verdict, the measures and three examples, for a notebook."
-    return render(
-        "run.html", **_shared_parts(found), examples=found.successes[:3], header=found.header
-    )
+    return render("run.html", **_shared_parts(found), examples=found.successes[:3])
 
 
 def report_html(found: Findings) -> str:
@@ -42,8 +41,6 @@ def report_html(found: Findings) -> str:
     return render(
         "report.html",
         **_shared_parts(found),
-        header=found.header,
-        summary=found.summary,
         trade=(drawn := images(found)).pop(TRADE, None),
         images=drawn,
         examples=examples,

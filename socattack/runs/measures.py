@@ -73,11 +73,11 @@ class Tally:
             self.sums["perturbation_rate"] += len(record.edits) / max(record.words, 1)
             self.sums["edit_distance"] += Levenshtein.distance(record.text, record.adversarial)
 
-    @property
-    def attack_is_measured(self) -> bool:
-        "Whether these rows have a rate under attack."
+    def rows(self, condition: str) -> int:
+        "How many rows a rate in `condition` is taken over. It is 0 if there is no such rate."
         tried = self.counts["success"] + self.counts["failure"]
-        return not self.counts["spared"] and bool(tried or not self.counts["untried"])
+        unmeasured = self.counts["spared"] or (self.counts["untried"] and not tried)
+        return 0 if condition == "attack" and unmeasured else self.given[condition].total()
 
     def measures(self) -> dict[str, Any]:
         "The figures for the records so far."
@@ -95,8 +95,7 @@ class Tally:
         found |= rate("success_rate", won, won + lost)
         for condition, name in CONDITIONS.items():
             right = sum(n for (label, given), n in self.given[condition].items() if label == given)
-            measured = condition != "attack" or self.attack_is_measured
-            found |= rate(name, right, self.given[condition].total() * measured)
+            found |= rate(name, right, self.rows(condition))
         over = {"perturbation_rate": won, "edit_distance": won, "queries": won + lost}
         return found | {name: self.sums[name] / n if n else None for name, n in over.items()}
 
@@ -106,8 +105,7 @@ def _flagged(tally: Tally, positive: Sequence[str]) -> dict[str, Any]:
     found = {"rows": tally.given["clean"].total(), "untried": tally.counts["untried"]}
     for condition, pairs in tally.given.items():
         flagged = sum(n for (_, given), n in pairs.items() if given in positive)
-        measured = condition != "attack" or tally.attack_is_measured
-        found |= rate(condition, flagged, pairs.total() * measured)
+        found |= rate(condition, flagged, tally.rows(condition))
     return found
 
 # %% ../../nbs/runs/measures.ipynb #464fd8d6
