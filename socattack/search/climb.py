@@ -80,7 +80,7 @@ class State:
         return tuple(other for other in self.edits if other != edit)
 
     def keep(self, edits: Edits, score: Score) -> None:
-        "Move to `edits`. If one alone is new, it is worth the gain and any that it replaces."
+        "Move to `edits`. A single new edit is worth the gain, plus the worth of any edit it replaces."
         if len(set(edits) - set(self.edits)) == 1:
             replaced = sum(self.worth.get(old, 0) for old in self.edits if overlap(old, edits[-1]))
             self.worth[edits[-1]] = replaced + self.score.margin - score.margin

@@ -146,7 +146,7 @@ def prune(at: State) -> Stage:
 # %% ../../nbs/search/frugal.ipynb #002fee8a
 @dataclass(frozen=True)
 class Frugal:
-    "Climb, jump and prune."
+    "Hill climbing, with random jumps where the climb stalls, and pruning after a success."
 
     priors: bool = True  # or else words start equal, and spellings come in random order
     learning: bool = True  # or else no query tells the search which word to try next

@@ -101,7 +101,7 @@ _ROUNDS = 8
 
 
 def evasive(word: Word) -> Iterator[Spelling]:
-    "Disguises that keep every letter of the word in sight. They vary with its seed."
+    "Disguises that keep every letter of the word visible. They vary with the word's seed."
     letters, plain = split_letters(word.text)
     if len(letters) > LONGEST_WORD or not any(c.isascii() and c.isalpha() for c in plain):
         return
