@@ -19,7 +19,7 @@ test: .venv/.all
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python tests/toy_data.py .venv/toy-data
 	SOCATTACK_DATA=$(CURDIR)/.venv/toy-data OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2 --skip-folder-re 'experiments|guides'
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 docs: quarto .venv/.all
 	$(BIN)/nbdev-docs

@@ -183,7 +183,6 @@ website:
             contents:
               - runs/store.ipynb
               - runs/gates.ipynb
-              - runs/sequential.ipynb
               - runs/thresholds.ipynb
               - runs/compare.ipynb
           - section: Reports

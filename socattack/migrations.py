@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['FORMAT', 'MODEL_REVISIONS', 'check_format', 'run_header', 'record', 'is_unrevised', 'behave_alike',
-           'lacks_fingerprint', 'experiment_record']
+           'lacks_fingerprint', 'with_stored_names', 'experiment_record']
 
 # %% ../nbs/migrations.ipynb #980cee26
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -56,6 +57,28 @@ def behave_alike(
 def lacks_fingerprint(header: Mapping[str, Any], model: object) -> bool:
     "Whether a stored fingerprint says nothing of `model`. That of 0.1.0 missed part of a pipeline."
     return is_unrevised(header) and hasattr(model, "pipeline")
+
+# %% ../nbs/migrations.ipynb #1674ba90
+_STORED_UNDER = {
+    "transforms.vowels": "vowel|schwa",
+    "transforms.phonetic": "soundalike|metaphone",
+    "transforms.leet": "leet",
+    "transforms.insertion": "separator|mask|stretch",
+    "transforms.anywhere": "anywhere",
+    "transforms.noise": "typo",
+    "search.levels": "ByLevel",
+    "search.classic": "Beam|RankedBeam",
+    "search.genetic": "Genetic",
+    "attacks.zeroe": "Zeroe",
+    "attacks.lite": "_MiniLM|_TextBlobTags",
+}
+
+
+def with_stored_names(described: str) -> str:
+    "The description of an attack, with each part under the module that stored runs name."
+    for module, names in _STORED_UNDER.items():
+        described = re.sub(rf"(?<=socattack\.)\w+\.\w+(?=\.(?:{names})\b)", module, described)
+    return described
 
 # %% ../nbs/migrations.ipynb #6fff108c
 def experiment_record(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,9 +66,10 @@ def test_a_missed_gate_carries_its_run():
 
 
 def test_an_audit_of_a_function_imports_little():
+    Path("rows.csv").write_text("text\nfree cash\nlunch\n")
     code = (
         "import sys, socattack as sa\n"
-        "sa.audit(lambda texts: [0.1 + 0.8 * ('free' in t) for t in texts], ['free cash', 'lunch'])\n"
+        "sa.audit(lambda texts: [0.1 + 0.8 * ('free' in t) for t in texts], 'rows.csv')\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -31,8 +31,7 @@ from ..progress import progress_bar
 from ..records import Row
 from ..report.highlight import printable
 from ..report.wording import alarms
-from ..runs.gates import Verdict, judge, overall_status
-from ..runs.sequential import looks
+from ..runs.gates import Verdict, judge, looks, overall_status
 from ..runs.store import HEADER, SUMMARY, Writer, open_run, read_header, read_records
 from ..storage import folder_name, write_json
 from ..text import derive_seed

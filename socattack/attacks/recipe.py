@@ -7,7 +7,6 @@ __all__ = ['REVISIONS', 'attack_fingerprint', 'Traits', 'Recipe', 'find_transfor
 
 # %% ../../nbs/attacks/recipe.ipynb #e8a5aa5f
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -17,7 +16,8 @@ from typing import Self
 
 from ..constraints import CONSTRAINTS, Constraints, checked_patterns, matched_spans, outside
 from ..errors import InputError, choose
-from ..fingerprint import _describe, digest
+from ..fingerprint import description, digest
+from ..migrations import with_stored_names
 from ..search.core import PROBE, Candidate, Case, Edits, Score, Search, Steps, Task
 from ..search.frugal import Frugal
 from ..text import derive_edits
@@ -28,27 +28,9 @@ from ..transforms.paper import PAPER
 REVISIONS = {"Frugal": 2, "everyday": 2, "evasive": 2, "disguises": 5}
 
 # %% ../../nbs/attacks/recipe.ipynb #5ce72e74
-_STORED_UNDER = {
-    "transforms.vowels": "vowel|schwa",
-    "transforms.phonetic": "soundalike|metaphone",
-    "transforms.leet": "leet",
-    "transforms.insertion": "separator|mask|stretch",
-    "transforms.anywhere": "anywhere",
-    "transforms.noise": "typo",
-    "search.levels": "ByLevel",
-    "search.classic": "Beam|RankedBeam",
-    "search.genetic": "Genetic",
-    "attacks.zeroe": "Zeroe",
-    "attacks.lite": "_MiniLM|_TextBlobTags",
-}
-
-
 def attack_fingerprint(parts: object) -> str:
     "A digest of an attack, or of its parts."
-    described = _describe(parts, data=True)
-    for module, names in _STORED_UNDER.items():
-        described = re.sub(rf"(?<=socattack\.)\w+\.\w+(?=\.(?:{names})\b)", module, described)
-    return digest(described.encode())
+    return digest(with_stored_names(description(parts, data=True)).encode())
 
 # %% ../../nbs/attacks/recipe.ipynb #5f44b386
 _FORBIDDEN = Score(0.0, math.inf, False)

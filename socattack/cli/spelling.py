@@ -16,8 +16,9 @@ from .commands import given
 from .texts import read_pairs
 from ..defenses.lookup import aligned
 from ..errors import InputError
+from ..migrations import FORMAT
 from ..report.highlight import printable
-from ..spelling.rewrites import FORMAT, fit
+from ..spelling.rewrites import fit
 from ..storage import replacing, writing
 
 # %% ../../nbs/cli/spelling.ipynb #3834b3d1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runs.sequential import looks, settled
+from ..runs.gates import looks, settled
 
 # %% ../../nbs/research/stopping.ipynb #9a077e5e
 class Simulated(NamedTuple):

@@ -20,10 +20,11 @@ from rapidfuzz.distance import LCSseq
 
 from ..errors import InputError
 from ..fingerprint import digest
+from ..migrations import FORMAT
 from ..spelling.letters import split_letters
 from ..spelling.lexicon import is_common
 from ..spelling.model import FLOOR, SpellingModel, shipped_model, shipped_table
-from ..spelling.rewrites import FORMAT, Rewrite, rewrites, rewritten, runs
+from ..spelling.rewrites import Rewrite, rewrites, rewritten, runs
 from ..spelling.sounds import SHORTHAND, sound_changes
 from ..text import Word
 from .kinds import EVERYDAY, LONGEST_WORD, Spelling, Transform

@@ -54,6 +54,7 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
 
     cells = {
         "timed-audits": sst2("social", 100, task="timed-audits"),
+        "timed-search": Cell("filter/mr", "social", 1000, 200, task="timed-search"),
         "timed-textattack": sst2("deepwordbug", rows=8, task="timed-textattack"),
         "timed-normalizer": Cell("none/sst2", task="timed-normalizer"),
         "timed-prompt": Cell("none/sst2", "social", 25, 20, task="timed-prompt"),

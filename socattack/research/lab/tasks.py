@@ -119,6 +119,7 @@ TASKS: dict[str, Callable[[Runner, Cell], dict[str, Any]]] = {
     "timed-server": _timed_server,
     "timed-prompt": lambda _, cell: prompting.shared_gain(arguments_for(cell)),
     "timed-audits": _timed_audits,
+    "timed-search": lambda runner, cell: timing.own_time(runner.model(cell), arguments_for(cell)),
     "timed-textattack": _timed_textattack,
     "timed-normalizer": lambda _, cell: normalizing.speeds(cell.rows),
 }
