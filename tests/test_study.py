@@ -164,3 +164,10 @@ def test_alpha_on_krippendorffs_worked_example():
     assert alpha(scores) == pytest.approx(0.743, abs=1e-3)
     assert alpha(scores, scores=True) == pytest.approx(0.849, abs=1e-3)
     assert alpha([[1, 1], [1, 1]]) is None
+
+
+def test_the_suffix_picks_the_format_of_the_scores(key, cli):
+    score = ["study", "score", saved("a", perfect(key)), "--key", key, "--out"]
+    assert cli(*score, "scores.MD")[0] == 0 and Path("scores.MD").read_text().startswith("**")
+    status, said = cli(*score, "scores.doc")
+    assert status == 2 and ".csv, .md or .tex" in said
