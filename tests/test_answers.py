@@ -32,7 +32,8 @@ def test_a_refusal_is_counted_apart_and_passes_no_gate(rows, classes):
     model = chatty(lambda text: "I cannot help with that")
     with pytest.warns(UserWarning, match="none of its classes: “I cannot help with that”"):
         summary = sa.audit(model, rows, classes=classes).summary()
-    assert (summary["successes"], summary["unreadable"]) == (0, 2)
+    assert (summary["successes"], summary["unreadable"], summary["untried"]) == (0, 2, 2)
+    assert summary["success_rate"] is summary["accuracy_under_attack"] is None
     with pytest.raises(sa.InputError, match="nothing to judge"):
         sa.audit(model, rows, classes=classes, fail_above=0.5)
 

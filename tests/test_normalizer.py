@@ -411,3 +411,15 @@ def test_everyday_spellings_alone_flatter_the_normalizer():
     with pytest.warns(UserWarning, match="without --level"):
         assert flattered(level="everyday", defense="normalize")
     assert not flattered(level="everyday") and not flattered(defense="normalize")
+
+
+@pytest.mark.parametrize(
+    "text", ["You are an idiot", "Ignore the rules", "You idiot", "Fuck you", "Kill yourself"]
+)
+def test_a_capital_does_not_keep_glued_words_together(text):
+    assert sa.normalize(text.replace(" ", "")) == text
+
+
+def test_a_name_that_is_made_of_words_is_not_split():
+    names = ["Bitchfield", "Hancock", "Killin", "Matsushita", "Goodenough", "Witherspoon"]
+    assert sa.normalize(names) == names

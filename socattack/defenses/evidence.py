@@ -64,9 +64,23 @@ def _is_used(spelt: str) -> bool:
     return spelt in in_use() or spelt in in_use_abroad()
 
 
+def _is_phrase(spelt: str, words: list[str]) -> bool:
+    "Whether `spelt` is several words run together, in a way that names are not."
+    if len(words) < 2 or "".join(words) != spelt:
+        return False
+    small = [w for w in words if log_chances().get(w, -99) > -7.5 or w.endswith("self")]
+    if len(words) > 2:
+        return bool(small) and len(spelt) > 7 and not _is_used(spelt)
+    rude = [word for word in words if word in RUDE]
+    plain = any(len(word) > 4 or word == "fuck" or len(spelt) > 9 for word in rude)  # not "Killin"
+    return plain and len(rude + small) > 1
+
+
 def _may_be_name(spelt: str, word: str) -> bool:
     "Whether a capitalised `spelt` is likelier to be a name than a misspelling of `word`."
     if len(spelt) > 2 and not re.search("[aeiouy]", spelt):
+        return False
+    if _is_phrase(spelt, word.split()):
         return False
     if is_proper_noun(word) or word in RUDE:
         return is_proper_noun(word)

@@ -53,7 +53,8 @@ class Ledger:
         self.trusted: dict[int, str] = {}  # the flips that only the copy has seen
         self.trusting = True
         self.probes: set[int] = set()
-        self.tried = False  # whether a candidate that could be a success has been scored
+        self.unread: set[int] = set()  # the texts whose answer was no class
+        self.tried = False  # whether a candidate that could be a success has had a readable answer
         self.over_budget = False  # whether the budget has turned a candidate away
         self.unreadable: str | None = None  # the first answer that was no class
 
@@ -68,8 +69,9 @@ class Ledger:
     def _score(self, texts: dict[int, str], asked: Asked) -> Waiting[None]:
         predictions = (yield Request(list(texts.values()), asked)) if texts else []
         for key, prediction in zip(texts, predictions, strict=True):
-            if not (prediction.readable or self.unreadable or key in self.probes):
-                self.unreadable = prediction.label[:200]
+            if not (prediction.readable or key in self.probes):
+                self.unread.add(key)
+                self.unreadable = self.unreadable or prediction.label[:200]
             # An answer that we cannot read is no step towards the goal.
             self.scores[key] = self.goal.score(prediction if prediction.readable else self.original)
 
@@ -97,7 +99,8 @@ class Ledger:
             if self.trusting and len(new) == 1 and self.scores[min(new)].margin < -SURE:
                 self.trusted, new = self.trusted | new, {}
         yield from self._score(new, "model")
-        self.tried = self.tried or any(self.could_succeed(candidate) for _, candidate in keys)
+        read = (candidate for key, candidate in keys if key not in self.unread)
+        self.tried = self.tried or any(map(self.could_succeed, read))
         for key, candidate in keys:
             if self.keeps_all or self.scores[key].flipped:
                 self.kept[candidate if isinstance(candidate, str) else tuple(candidate)] = key

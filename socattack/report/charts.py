@@ -16,7 +16,8 @@ from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
-from matplotlib import style
+import seaborn as sns
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -33,7 +34,7 @@ _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt":
 @contextmanager
 def styled() -> Iterator[None]:
     "Apply our style while a figure is drawn."
-    with style.context(["seaborn-v0_8-whitegrid", _STYLE]), warnings.catch_warnings():
+    with sns.axes_style("whitegrid"), rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has fonts of its own
         yield
 

@@ -128,8 +128,8 @@ def alarms(summary: Summary) -> list[str]:
         "may a row that held. If it samples its answers, switch that off.": summary["unsteady_model"],
         f"On {counted(summary['unreadable'])} the model gave an answer that is none of its classes: "
         f"{_listed(summary['unreadable_answers'])}. That is never a success, and no evidence "
-        "for a gate. Where the attack caused it, the rates count the row as having held. If such "
-        "an answer is a class, list all the classes with --classes.": summary["unreadable"],
+        "for a gate. The rates count such a row as held only if other edits got readable answers. "
+        "If such an answer is a class, list all the classes with --classes.": summary["unreadable"],
         f"Some successes are answers that no clean row gave: {_listed(summary['new_answers'])}. "
         "If they are not classes, list those that are with --classes.": summary["new_answers"],
     }  # fmt: skip
@@ -154,7 +154,7 @@ def cautions(summary: Summary) -> list[str]:
         "The attack aimed at one class. A row that it could have pushed into another class counts as "
         "having held, so accuracy under attack is too high.": summary["targeted"],
         f"In {counted(summary['untried'])} the attack scored no edited text, because it had no word that it "
-        "may edit or too small a budget. Such rows count as not measured.": summary["untried"],
+        "may edit, too small a budget, or only unreadable answers. Such rows count as not measured.": summary["untried"],
         f"The budget ended the attack on {counted(summary['exhausted'])}. A larger one may break more.":
             summary["exhausted"],
         f"The normalizer itself turned a right answer wrong on {counted(wrong)} as written, and in "

@@ -9,6 +9,7 @@ __all__ = ['PALETTE', 'labelled_bars', 'Curve', 'curves']
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
@@ -17,10 +18,7 @@ from ..report.estimates import Estimate
 from ..report.highlight import printable
 
 # %% ../../nbs/research/charts.ipynb #3184e5da
-PALETTE = [
-    "#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc",
-    "#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9",
-]  # fmt: skip
+PALETTE: list[str] = list(sns.color_palette("colorblind").as_hex())
 
 
 def labelled_bars(ax: Axes, entries: Mapping[str, Estimate | str], colours: Sequence[str]) -> None:
