@@ -233,8 +233,8 @@ class ExecutionConfig(Group):
 class Config:
     "Everything that decides what an audit does."
 
-    data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
     attack: AttackConfig = AttackConfig()
     gates: GateConfig = GateConfig()
     execution: ExecutionConfig = ExecutionConfig()

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -303,9 +304,8 @@ def test_any_text_settles_and_its_spans_are_true(text):
 )
 def test_time_grows_in_step_with_the_text(unit):
     def seconds(size):
-        start = time.process_time()
-        sa.normalize("b" + unit * (size // len(unit)))
-        return time.process_time() - start
+        text = "b" + unit * (size // len(unit))  # timeit pauses the garbage collector
+        return timeit.timeit(lambda: sa.normalize(text), timer=time.process_time, number=1)
 
     seconds(100)
     assert seconds(100_000) < 30 * seconds(10_000) + 0.5

@@ -12,10 +12,10 @@ import socattack as sa
 from socattack.attacks.catalog import find_attack
 from socattack.attacks.respelling import respelt
 from socattack.attacks.social import Social
+from socattack.migrations import FORMAT
 from socattack.research.ablations import ABLATIONS
 from socattack.search.core import Case, Score
 from socattack.spelling.readable import is_readable
-from socattack.spelling.rewrites import FORMAT
 from socattack.text import Edit, apply_edits
 from socattack.transforms.kinds import SPANS, WHOLE_TEXT, level_of
 from socattack.transforms.spans import disguises, find_spans

@@ -50,7 +50,8 @@ def repeat(function: str, values: Mapping[str, Any], settings: Iterable[Field[An
     given = {name: value for name, value in written.items() if value != defaults.get(name)}
     objects = [name for name, value in given.items() if value == f"<{type(values[name]).__name__}>"]
     if objects:
-        arguments = (f"{n}={n if n in objects else repr(value)}" for n, value in given.items())
+        arguments = [f"{name}={name}" for name in objects]
+        arguments += [f"{name}={value!r}" for name, value in given.items() if name not in objects]
         return f"sa.{function}({', '.join(arguments)})"
     words = ["socattack", function, *([given.pop("data")] if "data" in given else [])]
     return shlex.join(words + [word for pair in given.items() for word in flag_words(*pair)])

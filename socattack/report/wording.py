@@ -154,7 +154,8 @@ def cautions(summary: Summary) -> list[str]:
         "The attack aimed at one class. A row that it could have pushed into another class counts as "
         "having held, so accuracy under attack is too high.": summary["targeted"],
         f"In {counted(summary['untried'])} the attack scored no edited text, because it had no word that it "
-        "may edit, too small a budget, or only unreadable answers. Such rows count as not measured.": summary["untried"],
+        "may edit, too small a budget, or only unreadable answers. Such rows count as not "
+        "measured.": summary["untried"],
         f"The budget ended the attack on {counted(summary['exhausted'])}. A larger one may break more.":
             summary["exhausted"],
         f"The normalizer itself turned a right answer wrong on {counted(wrong)} as written, and in "
