@@ -165,9 +165,11 @@ class AttackConfig(Group):
 # %% ../nbs/config.ipynb #06045855
 @dataclass(frozen=True)
 class GateConfig(Group):
-    "The gates"
+    "The gates: exit status 1 if one is missed, and 2 if too little was measured"
 
-    fail_above: float | None = free("the attack's highest success rate, over all classes", **RATE)
+    fail_above: float | None = free(
+        "the attack's highest success rate over all classes, from 0 to 1", **RATE
+    )
     min_recall: float | None = free(
         "the least share of positive rows that is caught under attack", **RATE
     )
