@@ -185,7 +185,7 @@ class Calibration:
     note: str | None  # what was assumed, if anything
     doubtful: bool  # whether that guess could hide every success
 
-
+# %% ../../nbs/api/calibrate.ipynb #e806407d
 def calibrate(
     caller: Caller,
     config: Config,

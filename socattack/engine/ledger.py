@@ -34,6 +34,17 @@ Waiting = Generator[Request, list[Prediction], T]
 def _is_probe(candidate: Candidate) -> bool:
     return not isinstance(candidate, str) and any(edit.kind == PROBE for edit in candidate)
 
+# %% ../../nbs/engine/ledger.ipynb #70f5840d
+def _to_confirm(ledger: "Ledger", scored: dict[int, str]) -> dict[int, str]:
+    "Of the texts that the copy has just `scored`, those that the model itself must see now."
+    flips = {key: text for key, text in scored.items() if ledger.scores[key].flipped}
+    if not ledger.original.log_probs:
+        flips = {key: text for key, text in flips.items() if key not in ledger.probes}
+    if ledger.trusting and len(flips) == 1 and ledger.scores[min(flips)].margin < -SURE:
+        ledger.trusted |= flips
+        return {}
+    return flips
+
 # %% ../../nbs/engine/ledger.ipynb #81fd934f
 @dataclass
 class Ledger:
@@ -75,12 +86,10 @@ class Ledger:
             # An answer that we cannot read is no step towards the goal.
             self.scores[key] = self.goal.score(prediction if prediction.readable else self.original)
 
-    def scores_of(
-        self, candidates: Iterable[Candidate], exact: bool = False
-    ) -> Waiting[list[Score]]:
-        "The scores of as many of `candidates` as the budget allows. It asks for the new ones."
+    def scores_of(self, wanted: Iterable[Candidate], exact: bool = False) -> Waiting[list[Score]]:
+        "The scores of as many of the `wanted` candidates as the budget allows."
         keys, new = [], dict[int, str]()
-        for candidate in candidates:
+        for candidate in wanted:
             key = hash(text := self.written(candidate))
             if key not in self.scores and key not in new:
                 if self.queries + len(new) >= self.budget:
@@ -93,11 +102,7 @@ class Ledger:
             keys.append((key, candidate))
         if self.fast and not exact:
             yield from self._score(new, "copy")
-            new = {key: text for key, text in new.items() if self.scores[key].flipped}
-            if not self.original.log_probs:
-                new = {key: text for key, text in new.items() if key not in self.probes}
-            if self.trusting and len(new) == 1 and self.scores[min(new)].margin < -SURE:
-                self.trusted, new = self.trusted | new, {}
+            new = _to_confirm(self, new)
         yield from self._score(new, "model")
         read = (candidate for key, candidate in keys if key not in self.unread)
         self.tried = self.tried or any(map(self.could_succeed, read))
