@@ -109,6 +109,7 @@ HONEST = [
     # names
     "Phuc Nguyen sent the invoice", "Olivier Panis", "Panis won", "Phuc is here", "Tell Bich that we won",
     "Bich sent it", "Fuk Lee came", "Dikshit and Shital met Kuntz", "Avnish and Ponting", "Dr Kiil",
+    "Liev is here", "Larn won",
     "José Müller, Zoë, André and Topić", "FedEx, SoHo and McLEAN", "@phuc @jsmith @data_base @mike87",
     # acronyms
     "an FK constraint", "an FK that points here", "the FK you added", "how the CRP level rose",
@@ -118,6 +119,7 @@ HONEST = [
     "ticket c0ffee closed", "sha 5ca1ab1e", "SKU B4D-5H17", "order b3cs5e shipped",
     "a 64-bit CPU", "32-bit, 8-hr, 7-under, 4-pin", "order a55e7 shipped", "commit 5e1ec7", "id t3st5",
     "x86_64 ps5 l10n Power5", "Game 5 on Nov 4", "20mbs 5mls 4ms 5kw", "v1.2.3-rc1", "$7 and the $3",
+    "Galaxy A55 review", "a Cortex-A55 core",
     # abbreviations
     "every 4 hrs prn", "1 tab po bid, q4h, hx htn, sx of uti", "crp and tsh", "40 ctns fob, amt due",
     "cnt = dict", "10 sht per pack",
@@ -150,6 +152,9 @@ REVEALED = {
     "order fr33 pills": "order free pills",
     "Dr 1diot": "Dr idiot",
     "@wful": "awful",
+    "you A55": "you Ass",
+    "KISS MY A55": "KISS MY ASS",
+    "Thsi is fine. Waht a day. Realy good": "This is fine. What a day. Really good",
 }
 WRAPPERS = [
     "#{}", "@{}", "<{}>", "</{}>", "<b {}>", '<a title="{}">', "&{};", "`{}`", "http://{}", "www.{}",

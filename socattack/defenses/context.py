@@ -167,7 +167,7 @@ def _is_innocent(context: Context, at: int) -> bool:
     if letters.islower():
         counted = at > 0 and NUMBER.fullmatch(context.tokens[at - 1].letters)
         return letters in ("fk", "crp", "dik") or bool(counted and letters[0] != "f")
-    if letters in ("FCK", "FKN", "FUQ"):
+    if letters in ("FCK", "FKN", "FUQ", "A55"):
         return not context.text.isupper()
     return letters not in ("Fck", "Fkn", "Fuq", "Sht", "Dmn")
 

@@ -76,6 +76,12 @@ def _is_phrase(spelt: str, words: list[str]) -> bool:
     return plain and len(rude + small) > 1
 
 
+def _is_common_slip(spelt: str, word: str) -> bool:
+    "Whether `spelt` is a very common word with letters swapped or left out, as 'waht' is."
+    slip = spelt[0] == word[0] and 3 < len(spelt) <= len(word) and _is_slip(spelt, word)
+    return slip and log_chances().get(word, -99) > -7.8 and spelt not in in_use_abroad()
+
+
 def _may_be_name(spelt: str, word: str) -> bool:
     "Whether a capitalised `spelt` is likelier to be a name than a misspelling of `word`."
     if len(spelt) > 2 and not re.search("[aeiouy]", spelt):
@@ -85,12 +91,14 @@ def _may_be_name(spelt: str, word: str) -> bool:
     if is_proper_noun(word) or word in RUDE:
         return is_proper_noun(word)
     typical = (doubled := is_doubled(spelt, word)) or is_attested(word, spelt)
+    if typical and _is_common_slip(spelt, word):
+        return False
     shortest = (5 if typical else 7) + 2 * (_is_used(spelt) and not doubled)
     close = typical or OSA.distance(spelt, word) == 1
     return not (close and len(word) >= shortest and log_chances().get(word, -99) > -14)
 
 # %% ../../nbs/defenses/evidence.ipynb #8b41c70d
-_CURSES = {"fck", "fuk", "fuq", "fkn", "fux", "fk", "sht", "dmn", "crp", "azz", "dik"}
+_CURSES = {"fck", "fuk", "fuq", "fkn", "fux", "fk", "sht", "dmn", "crp", "azz", "a55", "dik"}
 
 
 def is_doubtful_curse(token: str, word: str) -> bool:
