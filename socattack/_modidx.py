@@ -714,6 +714,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'socattack/defenses/defended.py')},
             'socattack.defenses.evidence': { 'socattack.defenses.evidence._digits_spell': ( 'defenses/evidence.html#_digits_spell',
                                                                                             'socattack/defenses/evidence.py'),
+                                             'socattack.defenses.evidence._is_common_slip': ( 'defenses/evidence.html#_is_common_slip',
+                                                                                              'socattack/defenses/evidence.py'),
                                              'socattack.defenses.evidence._is_phrase': ( 'defenses/evidence.html#_is_phrase',
                                                                                          'socattack/defenses/evidence.py'),
                                              'socattack.defenses.evidence._is_slip': ( 'defenses/evidence.html#_is_slip',

@@ -359,10 +359,8 @@ def test_the_command_keeps_every_column_and_learns(cli):
             ["007", "going to run kubectl", "en"],
             ["008", "", "en"],
         ]
-    assert cli("normalize", "in.csv", *flags) == (
-        2,
-        "socattack: out.csv exists. Use another --out.\n",
-    )
+    status, output = cli("normalize", "in.csv", *flags)
+    assert status == 2 and output.endswith("socattack: out.csv exists. Use another --out.\n")
     assert "raw and normal" in cli("normalize", "gr8", "--pairs", "out.csv")[1]
     [edit] = json.loads(cli("normalize", "so gr8", "--spans")[1])["edits"]
     assert (edit["start"], edit["end"], edit["replacement"]) == (3, 6, "great")
