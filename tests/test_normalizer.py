@@ -154,6 +154,8 @@ REVEALED = {
     "@wful": "awful",
     "you A55": "you Ass",
     "KISS MY A55": "KISS MY ASS",
+    "Freind, it is Wierd": "Friend, it is Weird",
+    "$1d10t, $fr33 m0ney": "idiot, free money",
     "Thsi is fine. Waht a day. Realy good": "This is fine. What a day. Really good",
 }
 WRAPPERS = [
@@ -424,5 +426,5 @@ def test_a_capital_does_not_keep_glued_words_together(text):
 
 
 def test_a_name_that_is_made_of_words_is_not_split():
-    names = ["Bitchfield", "Hancock", "Killin", "Matsushita", "Goodenough", "Witherspoon"]
+    names = ["Bitchfield", "Hancock", "Killin", "Rappe", "Matsushita", "Goodenough", "Witherspoon"]
     assert sa.normalize(names) == names

@@ -16,6 +16,7 @@ from rapidfuzz.distance import OSA
 from .channel import RUDE, is_attested, readings
 from .folding import bare
 from ..spelling.lexicon import SWEARING, in_use, in_use_abroad, log_chances, log_shape
+from ..spelling.sounds import pronouncing_dictionary
 
 # %% ../../nbs/defenses/evidence.ipynb #ebc0d1f0
 _MARK = re.compile(r"[^A-Za-z']|(.)\1\1", re.IGNORECASE | re.ASCII)
@@ -79,7 +80,8 @@ def _is_phrase(spelt: str, words: list[str]) -> bool:
 def _is_common_slip(spelt: str, word: str) -> bool:
     "Whether `spelt` is a very common word with letters swapped or left out, as 'waht' is."
     slip = spelt[0] == word[0] and 3 < len(spelt) <= len(word) and _is_slip(spelt, word)
-    return slip and log_chances().get(word, -99) > -7.8 and spelt not in in_use_abroad()
+    least = -10.5 if len(spelt) > 4 and sorted(spelt) == sorted(word) else -7.8  # as 'wierd'
+    return slip and log_chances().get(word, -99) > least and spelt not in in_use_abroad()
 
 
 def _may_be_name(spelt: str, word: str) -> bool:
@@ -116,6 +118,8 @@ def _may_be_obscene(token: str, word: str) -> bool:
         return token.isascii() or not token.istitle() or bare(spelt) == word
     if len(spelt) < 4:
         return is_doubled(spelt, word)
+    if token.istitle() and spelt in pronouncing_dictionary():  # which lists many surnames
+        return False
     if token.istitle():
         return is_attested(word, spelt) or _is_slip(spelt, word) or len(word) > 6
     return is_attested(word, spelt) or _is_slip(spelt, word) or not _is_used(spelt)
@@ -128,7 +132,8 @@ def _digits_spell(spelt: str, word: str) -> bool:
         return word in RUDE
     if " " in word and re.search(r"\d{3}", spelt):
         return False
-    if is_attested(word, spelt) or word in readings(bare(spelt)):
+    unsigned = bare(spelt).strip("$|¢©€£®§†¥")  # a sign beside a word hides nothing
+    if is_attested(word, spelt) or word in readings(bare(spelt)) | readings(unsigned):
         return True
     return letters >= max(digits + 1, 3 if word in RUDE else 4)
 
