@@ -52,7 +52,7 @@ def test_the_page_leads_with_the_verdict_and_draws_its_figures(browser):
     page = opened(browser, sa.audit(sentiment, many_rows(40), out="a", positive="negative"))
     assert page.inner_text("#verdict").startswith("Of 20 rows of the class “negative”")
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 5
-    assert page.inner_text("#command").startswith("sa.audit(data=data, model=model")
+    assert page.inner_text("#command").startswith("sa.audit(model=model, data=data")
 
 
 def test_examples_can_be_searched_and_filtered(browser):
