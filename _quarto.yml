@@ -148,7 +148,10 @@ website:
               - victims/trees.ipynb
               - victims/language.ipynb
               - victims/replies.ipynb
+              - victims/connection.ipynb
               - victims/endpoint.ipynb
+              - victims/templates.ipynb
+              - victims/http.ipynb
               - victims/networks.ipynb
               - victims/words.ipynb
               - victims/load.ipynb

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from socattack.transforms.catalog import spellings as spellings
     from socattack.transforms.kinds import Spelling as Spelling
     from socattack.victims.load import prompted as prompted
+    from socattack.victims.load import served as served
 
 _HOMES = {
     "Attack": "attacks.recipe",
@@ -53,6 +54,7 @@ _HOMES = {
     "normalize": "defenses.normalizer",
     "perturb": "attacks.respelling",
     "prompted": "victims.load",
+    "served": "victims.load",
     "spellings": "transforms.catalog",
 }
 __all__ = list(_HOMES)

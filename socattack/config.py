@@ -99,6 +99,8 @@ KINDS = {
     "regression": "a quantity, which --threshold divides into two classes",
     "labels": "labels, with no scores",
 }
+_APIS = ("tei", "huggingface", "mlflow", "kserve", "moderation")
+_DTYPES = ("float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,8 @@ class ModelConfig(Group):
     "The model"
 
     model: Any = free(
-        "a hub name, a folder or file.py:name; in Python, also a pipeline, a (model, tokenizer) "
-        "pair or a function (default: DistilBERT for SST-2)",
+        "a hub name, a folder, a server's URL or file.py:name; in Python, also a pipeline, a "
+        "(model, tokenizer) pair or a function (default: DistilBERT for SST-2)",
         "M",
     )
     allow_pickle: bool = free("load pickled models, which can run code")
@@ -125,9 +127,26 @@ class ModelConfig(Group):
     )
     prompt: Any = free("a file that holds {text}, and makes a language model a classifier", "FILE")
     endpoint: str | None = free("the address of your server for that language model", "URL")
-    api_key_env: str | None = free("the environment variable that holds that server's key", "NAME")
     max_tokens: int | None = free(
         "that server's longest reply (default: 64, then 4,096 once a reply is cut off)", **COUNT
+    )
+    api: str | None = free(
+        f"what the server at URL speaks: {', '.join(_APIS)}", "NAME", choices=_APIS
+    )
+    request: Any = free("for any other server, a request that holds {text} or {texts}", "JSON")
+    response: str | None = free("where the answers stand in the server's reply", "JMESPATH")
+    api_key_env: str | None = free("the environment variable that holds a server's key", "NAME")
+    header: str | Sequence[str] | None = free(
+        "a header for a server, as 'Name: $VARIABLE'; may be repeated", "HEADER", repeated=True
+    )
+    device: str | None = free(
+        "cpu, cuda, cuda:1, mps, or auto to spread a large model over several (default: the fastest)",
+        "NAME",
+    )
+    dtype: str | None = free(
+        f"{', '.join(_DTYPES)} (default: float32, or as stored from 2 billion weights up)",
+        "NAME",
+        choices=_DTYPES,
     )
 
     def __post_init__(self) -> None:

@@ -38,6 +38,7 @@ def test_a_misspelt_keyword_is_refused():
 def example(setting):
     about = setting.metadata
     special = {"defense": "normalize", "label_map": "-1=a b", "protect": ["-a", "b c"]}
+    special["header"] = ["Authorization: Bearer $A", "X-Key: ${B}"]
     plain = {int: 3, float: 0.5, str: "-a 'b'" if setting.name != "data" else "a b"}[about["parse"]]
     return special.get(setting.name) or next(iter(about["choices"]), not about["metavar"] or plain)
 

@@ -14,7 +14,8 @@ from toys import ROWS, many_rows, sentiment
 import socattack as sa
 from socattack.engine import boundary
 from socattack.victims.base import Busy, Fatal, Rejected, Unreadable
-from socattack.victims.endpoint import is_local, parse_reply
+from socattack.victims.connection import is_local
+from socattack.victims.endpoint import parse_reply
 from socattack.victims.replies import class_scores, named_class
 
 KEY = "sk-test-0123456789abcdef"
@@ -455,3 +456,52 @@ def test_bad_flags_are_refused_before_anything_is_sent(cli, changed, words):
         given = [word for pair in (flags | changed).items() if pair[1] for word in pair]
         status, said = cli("audit", *given)
     assert (status, server.requests) == (2, []) and words in said and "secret" not in said
+
+
+FLAGGED = {
+    "Azure": (400, {"message": "The response was filtered.", "code": "content_filter"}),
+    "OpenAI": (400, {"message": "Invalid prompt: against our policy.", "code": "invalid_prompt"}),
+    "OpenRouter": (
+        403,
+        {"message": 'toy requires moderation. Your input was flagged for "hate"', "code": 403},
+    ),
+}
+
+
+@pytest.mark.parametrize("service", FLAGGED)
+def test_a_flagged_candidate_is_sent_once_and_costs_its_row_nothing(service):
+    status, said = FLAGGED[service]
+
+    def fault(number, body):
+        return (status, {}, {"error": said}) if number % 3 == 2 and number > 1 else None
+
+    with StandIn(fault=fault) as server:
+        result = sa.attack(served(server), ROWS[0][0], attack="social", budget=30)
+    sent = [str(request["body"]) for request in server.requests]
+    assert result.status != "error" and len(sent) > 3
+    assert all(sent.count(body) == 1 for body in sent[2::3] if result.adversarial not in body)
+
+
+def test_an_error_for_running_out_of_tokens_is_a_reply_that_was_cut_off():
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    fault = lambda _, body: error(400, said) if body["max_tokens"] < 100 else None  # noqa: E731
+    with StandIn(fault=fault) as server:
+        assert sa.attack(served(server), "a dull film", budget=2).clean == "negative"
+        assert "cut off" in served(server, max_tokens=20)(["a dull film"])[0].answer
+
+
+def test_reasoning_in_a_list_of_parts_is_no_verdict():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Negative."}]}
+    message = {"content": [thinking, {"type": "text", "text": "positive"}]}
+    assert parse_reply(json.dumps({"choices": [{"message": message}]})).text == "positive"
+
+
+@pytest.mark.parametrize(("words", "read"), [(5000, 4096), (5000, 2050), (3000, 4096), (900, 30)])
+def test_a_prompt_that_ollama_cut_is_no_verdict(words, read):
+    reply = {"choices": [{"message": {"content": "negative"}}], "system_fingerprint": "fp_ollama"}
+    with StandIn(fault=lambda *_: (200, {}, reply)) as server:
+        reply["usage"] = {"prompt_tokens": words + 50}
+        assert served(server)(["dull " * words]) == ["negative"]
+        reply["usage"] = {"prompt_tokens": read}
+        with pytest.raises(Rejected, match="context length"):
+            served(server)(["dull " * words])

@@ -14,7 +14,7 @@ import numpy as np
 from .parts import sample_rows
 from ..attacks.respelling import perturb
 from ..config import ExecutionConfig
-from ..engine.boundary import Caller, Scorer
+from ..engine.boundary import Answer, Caller, Refusal, Scorer
 from ..engine.faults import describe
 from ..victims.base import Pair, Victim
 
@@ -53,10 +53,26 @@ def _copy_of(model: Victim) -> Victim:
     return fast_copy(model, [*own, *noisy, " ".join(own[:8] + noisy[8:16])])
 
 
+class _RoughScorer(Scorer):
+    "Asks the model itself about a text that its copy fails on, as when 16-bit floats overflow."
+
+    def __init__(self, caller: Caller, exact: Scorer) -> None:
+        super().__init__(caller, exact.rule)
+        self.exact = exact
+
+    def __call__(
+        self, texts: Sequence[Any], afresh: bool = False, defended: bool = True
+    ) -> list[Answer]:
+        rough = super().__call__(texts, afresh, defended)
+        failed = [text for text, one in zip(texts, rough, strict=True) if isinstance(one, Refusal)]
+        again = iter(self.exact(failed, afresh, defended) if failed else ())
+        return [next(again) if isinstance(one, Refusal) else one for one in rough]
+
+
 def checked_copy(scorer: Scorer, texts: Sequence[Any]) -> Scorer:
     "A scorer on a fast copy of the model, which has been tried on `texts`."
     if not (victim := scorer.victim).weights:
-        raise NoCopy("only a transformers model has a fast copy")
+        raise NoCopy("only a transformers model has a fast copy, if it is in 32 bits on one device")
     if texts and isinstance(texts[0], Pair):
         raise NoCopy("a fast copy cannot be checked on pairs")
     trial = [*texts[:8], "Wonderful!", "Awful."]
@@ -70,7 +86,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[Any]) -> Scorer:
         raise NoCopy(f"its fast copy could not be built ({describe(error)})") from error
     caller = Caller(copy, ExecutionConfig(batch_size=scorer.caller.batch_size))
     caller.meter = scorer.caller.meter
-    return Scorer(caller, scorer.rule)
+    return _RoughScorer(caller, scorer)
 
 # %% ../../nbs/api/precision.ipynb #015a5123
 def choose_copy(

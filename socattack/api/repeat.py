@@ -6,6 +6,7 @@
 __all__ = ['plain', 'flag_words', 'repeat', 'command_for']
 
 # %% ../../nbs/api/repeat.ipynb #5dc4ccbd
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import Field
@@ -14,17 +15,27 @@ from typing import Any
 
 from ..config import SETTINGS, Config, flag
 from ..data.labels import parse_label_map
-from ..victims.base import public_address
+from ..victims.base import is_address, public_address
 
 # %% ../../nbs/api/repeat.ipynb #ce3b2148
+def _public_header(line: str) -> str:
+    "A header that names a variable in place of any value that was written out."
+    if re.fullmatch(r"[\w-]+: *((Bearer|Basic|Token) )?\$\{?\w+\}?", line):
+        return line
+    name = line.partition(":")[0]
+    return f"{name}: ${name.upper().replace('-', '_')}"
+
+
 def plain(name: str, value: Any) -> Any:
     "A setting as a JSON value. An object in memory is named by its type, in angle brackets."
     if name == "label_map" and value:
         return ",".join(f"{old}={new or ''}" for old, new in parse_label_map(value).items())
     if name in ("classes", "positive", "protect") and isinstance(value, list | tuple):
         return [str(getattr(item, "pattern", item)) for item in value] or None
-    if name == "endpoint" and value is not None:
+    if (name == "endpoint" and value is not None) or (name == "model" and is_address(value)):
         return public_address(value)
+    if name == "header" and isinstance(value, str | list | tuple):
+        return [*map(_public_header, [value] if isinstance(value, str) else value)] or None
     if name == "start_from":
         value = getattr(value, "path", value)  # a run stands for its folder
     if isinstance(value, Path):

@@ -91,7 +91,7 @@ def check_identity(ready: Plan, stored: Header, folder: Path) -> None:
                 "match the stored ones. The run still opens. To measure again, use another --out."
             )
     # A server's scores vary a little with whatever else is in its batch.
-    alike = partial(_alike, slack=0.05 if wanted["settings"]["endpoint"] else 0.01)
+    alike = partial(_alike, slack=0.05 if ready.engine.scorer.victim.bare.remote else 0.01)
     if not all(map(alike, stored["first_answers"], wanted["first_answers"])):
         raise InputError(
             f"The model's answers have changed since {folder} was begun. Use another --out."

@@ -82,6 +82,17 @@ def _check_order(data: Survey, prompted: bool) -> list[str]:
     return [warning] * comes_first(text, columns.context)
 
 
+def _check_served(config: Config, found: Calibration) -> list[str]:
+    "A warning, if the server may not be reading the field that holds the text."
+    answers = list(found.scorer.cache.values())
+    own = config.model.request or config.model.response
+    warning = (
+        f"The server gave the same answer to its first {len(answers)} texts. If --request or "
+        "--response names the wrong field, no row can be broken and the figures mean nothing."
+    )
+    return [warning] if own and len(answers) > 3 and answers[1:] == answers[:-1] else []
+
+
 def check_set_up(config: Config, data: Survey, found: Calibration, recipe: Recipe) -> list[str]:
     "Refuse gates that cannot be judged, and return the warnings."
     victim, scored = found.scorer.victim, found.scorer.rule.kind != "labels"
@@ -89,6 +100,7 @@ def check_set_up(config: Config, data: Survey, found: Calibration, recipe: Recip
         _check_scores(config.gates, found)
         + _check_gates(config.gates, found, bool(config.model.classes or victim.classes or scored))
         + _check_defense(victim, recipe)
+        + _check_served(config, found)
         + _check_order(data, config.model.prompt is not None)
     )
 

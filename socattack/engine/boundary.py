@@ -22,7 +22,17 @@ from .decision import DecisionRule, Prediction
 from .faults import BRIEF, PATIENCE, Fault, describe, has_lasted, pause, retried
 from .outputs import readable_part, sound_rows, tidy
 from ..text import derive_seed
-from ..victims.base import Decided, Fatal, Input, OutOfQueries, Pair, Usage, Victim
+from socattack.victims.base import (
+    OUT_OF_MEMORY,
+    Decided,
+    Fatal,
+    Input,
+    OutOfQueries,
+    Pair,
+    Usage,
+    Victim,
+    lacks_memory,
+)
 
 if TYPE_CHECKING:  # most audits use no threads
     from socattack.engine.threads import Pool
@@ -142,6 +152,13 @@ def _send(caller: "Caller", texts: list[Input], closed: threading.Event) -> Any:
         return None
 
     def policy(fault: Fault) -> float | None:
+        if lacks_memory(fault.error) and not caller.victim.bare.remote:
+            if batch:
+                return None
+            raise Fatal(
+                f"The model ran out of memory on one text of {length(texts[0]):,} characters. "
+                f"{OUT_OF_MEMORY} With the same --out and --dtype, the run resumes."
+            ) from fault.error
         if fault.kind == "busy":
             return when_busy(fault)
         if fault.kind in ("hung", "rejected") or fault.tries % 2 == 0:
@@ -182,7 +199,8 @@ class Caller:
         how, model = how or ExecutionConfig(), victim.bare
         self.victim, self.meter = victim, Meter(how.max_queries)
         self.local = model.device is not None  # a torch model, which takes one call at a time
-        self.batch_size = 1 if model.remote else how.batch_size or victim.batch_size
+        single = model.remote and model.batch_size == 1
+        self.batch_size = 1 if single else how.batch_size or victim.batch_size
         self.size = float(self.batch_size)  # of the next batch, which is smaller after a failure
         self.concurrency = 1 if self.local else how.concurrency or 1
         self.timeout = None if self.local else how.timeout

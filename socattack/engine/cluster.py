@@ -26,6 +26,7 @@ from ..errors import InputError, ModelError, require
 from ..records import Record, Row
 
 distributed = require("distributed", "dask")
+_CORES = require("dask.system", "dask").CPU_COUNT  # within the limit of a container
 
 # %% ../../nbs/engine/cluster.ipynb #9a4852f9
 _ONE_AT_A_TIME = threading.Lock()
@@ -47,7 +48,7 @@ def _work(plugin: str, rows: list[Row]) -> list[Record]:
 # %% ../../nbs/engine/cluster.ipynb #1be8764c
 @contextmanager
 def _local_cluster(count: int) -> Iterator[tuple[str, list[subprocess.Popen[bytes]]]]:
-    threads = str(max((os.cpu_count() or 1) // count, 1))
+    threads = str(max(_CORES // count, 1))
     environment = {
         "OMP_NUM_THREADS": threads,
         **os.environ,

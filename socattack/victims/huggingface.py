@@ -24,7 +24,7 @@ from ..errors import ModelError
 from ..fingerprint import fingerprint
 from ..text import word_spans
 from .base import Pair, Victim
-from .devices import quickest_products, scoring, weights_digest
+from .devices import device_of, quickest_products, scoring, weights_digest
 from .shortcuts import can_batch, first_token_layers, first_token_only
 from .tokens import TRIALS, Encoder, Tokens
 
@@ -133,7 +133,7 @@ class Logits:
         for at, tokens in enumerate(batch):
             table[:-1, at, : tokens.shape[1]] = tokens
             table[-1, at, : tokens.shape[1]] = 1
-        inputs = dict(zip(names, torch.from_numpy(table).to(self.model.device), strict=True))
+        inputs = dict(zip(names, torch.from_numpy(table).to(device_of(self.model)), strict=True))
         logits: torch.Tensor = self.model(**{x: inputs[x] for x in self.encode.inputs}).logits
         return logits
 
@@ -146,7 +146,7 @@ class Logits:
             return batched, first_token_layers(self.model, self.forward, long) if batched else []
 
     def _run(self, texts: list[Any], batched: bool, last: list[Any]) -> NDArray[np.float32]:
-        device = str(self.model.device)
+        device = str(device_of(self.model))
         tokens, waste = (1024, 16) if device == "cpu" else (32_768, 4096)
         with scoring(self.model), first_token_only(last), quickest_products(device):
             batches, places = distinct_batches(self.encode(texts), tokens * batched, waste)
@@ -187,11 +187,13 @@ class TransformerVictim(Logits, Victim):
         self.tokenizer, self.keywords, config = tokenizer, dict(keywords or {}), model.config
         self.window = window or window_of(model, tokenizer.model_max_length)
         super().__init__(model, Encoder(tokenizer, self.window, self.keywords))
-        self.name, self.device = config.name_or_path or kind, str(model.device)
+        self.name, self.device = config.name_or_path or kind, str(device_of(model))
         self.classes = [str(config.id2label[at]) for at in range(config.num_labels)]
         self.scores = score_kind(config)
         self.unknown = tokenizer.unk_token or self.unknown
-        self.weights = sum(weight.numel() for weight in model.parameters())
+        places = {(weight.dtype, weight.device) for weight in model.parameters()}
+        if places == {(torch.float32, device_of(model))}:  # a copy of any other saves nothing
+            self.weights = sum(weight.numel() for weight in model.parameters())
 
     def prepare(self, texts: list[Any]) -> list[Any]:
         return self.encode.prepare(texts)

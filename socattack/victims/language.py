@@ -21,7 +21,7 @@ from ..errors import InputError, ModelError
 from ..fingerprint import fingerprint
 from .base import Rejected, Unreadable
 from .chat import Chat, Ids, answers_of
-from .devices import quickest_products, scoring, weights_digest
+from .devices import device_of, quickest_products, scoring, weights_digest
 from .huggingface import batches_by_length, positions_of, without_adapter
 from .prompts import Prompt, PromptedVictim
 from .replies import REASONING_STARTS
@@ -58,7 +58,7 @@ def whole_prompt(model: Any, prompt: Ids, answers: Answers) -> Tensor:
     "The logits after each stem, for one prompt."
     found: dict[Ids, Tensor] = {}
     for stem in answers.longest:
-        ids = torch.tensor([prompt + stem], device=model.device)
+        ids = torch.tensor([prompt + stem], device=device_of(model))
         logits = logits_at(model, len(stem) + 1, input_ids=ids, attention_mask=torch.ones_like(ids))
         found |= {stem[:at]: row for at, row in enumerate(logits)}
     return torch.stack([found[stem] for stem in answers.stems])[None]
@@ -82,11 +82,13 @@ def in_trees(
 def encoded_once(model: Any, prompts: list[Ids], answers: Answers) -> Tensor:
     "The logits for a batch of prompts to a sequence-to-sequence model."
     longest, found, read = max(map(len, prompts)), dict[Ids, Tensor](), dict[str, Any]()
-    ids = torch.tensor([one + (0,) * (longest - len(one)) for one in prompts], device=model.device)
+    ids = torch.tensor(
+        [one + (0,) * (longest - len(one)) for one in prompts], device=device_of(model)
+    )
     mask = torch.tensor([[at < len(one) for at in range(longest)] for one in prompts]).to(ids)
     first = model.generation_config.decoder_start_token_id
     for stem in answers.longest:
-        written = torch.tensor([(first, *stem)] * len(prompts), device=model.device)
+        written = torch.tensor([(first, *stem)] * len(prompts), device=device_of(model))
         output = model(
             input_ids=ids, attention_mask=mask, decoder_input_ids=written, use_cache=False, **read
         )
@@ -125,7 +127,7 @@ class LanguageVictim(PromptedVictim):
         super().__init__(prompt, classes)
         if not (bare := without_adapter(model)).can_generate():
             raise ModelError(f"{type(bare).__name__} is not a language model. Drop --prompt.")
-        self.model, self.device = model, str(model.device)
+        self.model, self.device = model, str(device_of(model))
         self.name = model.config.name_or_path or type(bare).__name__
         self.chat = Chat(tokenizer, prompt, model.config.is_encoder_decoder)
         if self.chat.opens_reasoning():

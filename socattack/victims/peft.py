@@ -16,7 +16,7 @@ from typing import Any
 from transformers.utils.hub import cached_file
 
 from ..errors import ModelError, require
-from .devices import best_device
+from .devices import checked_device
 from .huggingface import PROMPT_IT
 from .pretrained import Loaded, load_pretrained, loading
 
@@ -43,7 +43,9 @@ def _head_settings(name: str, weights: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 # %% ../../nbs/victims/peft.ipynb #1df17aac
-def load_adapter(name: str, allow_pickle: bool, trust_remote_code: bool, language: bool) -> Loaded:
+def load_adapter(
+    name: str, allow_pickle: bool, trust_remote_code: bool, language: bool, **place: Any
+) -> Loaded:
     "As `load_pretrained`, for the adapter `name` on its base model."
     peft = require("peft", "peft")
     if not (allow_pickle or file_of(name, "adapter_model.safetensors")):
@@ -64,7 +66,7 @@ def load_adapter(name: str, allow_pickle: bool, trust_remote_code: bool, languag
         model, tokenizer, missing = load_pretrained(
             base, allow_pickle, trust_remote_code, language, revision=config.revision,
             tokenizer=name if file_of(name, "tokenizer_config.json") else None,
-            ignore_mismatched_sizes=bool(head), **head,
+            ignore_mismatched_sizes=bool(head), **head, **place,
         )  # fmt: skip
     except ModelError as error:
         raise ModelError(f"The adapter {name!r} needs its base model. {error}") from error
@@ -82,11 +84,22 @@ def load_adapter(name: str, allow_pickle: bool, trust_remote_code: bool, languag
 
 # %% ../../nbs/victims/peft.ipynb #ae75cec3
 def load_trained(
-    name: str, allow_pickle: bool, trust_remote_code: bool, language: bool
+    name: str,
+    allow_pickle: bool,
+    trust_remote_code: bool,
+    language: bool,
+    device: str | None = None,
+    dtype: str | None = None,
 ) -> tuple[Any, Any]:
-    "A trained model on the best device, and its tokenizer."
+    "A trained model on `device` or else the best one, and its tokenizer."
     load = load_adapter if file_of(name, "adapter_config.json") else load_pretrained
-    model, tokenizer, missing = load(name, allow_pickle, trust_remote_code, language)
+    place: dict[str, Any] = {"dtype": dtype}
+    if spread := device == "auto":
+        require("accelerate", "peft")
+        place["device_map"] = "auto"
+    else:
+        device = checked_device(device)
+    model, tokenizer, missing = load(name, allow_pickle, trust_remote_code, language, **place)
     if missing:
         writers = ("CausalLM", "LMHeadModel", "ConditionalGeneration")
         writes = any(kind.endswith(writers) for kind in model.config.architectures or ())
@@ -94,4 +107,5 @@ def load_trained(
         advice = "" if language or load is load_adapter else advice
         kind = "language model" if language else "classifier"
         raise ModelError(f"{name!r} has no trained {kind} (it lacks {missing[0]}).{advice}")
-    return model.to(best_device()), tokenizer
+    with loading(name):
+        return model if spread else model.to(device), tokenizer

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import InputError, ModelError
 from .base import Victim
-from .devices import scoring
+from .devices import device_of, scoring
 from .function import FunctionVictim
 from .huggingface import PROMPT_IT, TransformerVictim, score_kind, window_of
 from .prompts import class_names
@@ -78,6 +78,6 @@ def from_pipeline(pipeline: Any, classes: Any = None) -> Victim:
             own = pipeline.forward(pipeline.preprocess(TRIALS[0], **keywords))["logits"]
         except Exception as error:
             raise ModelError(f"The pipeline fails on a short text: {error}") from error
-        if not agrees(lambda: victim.forward(victim.encode(TRIALS[:1])), own.to(model.device)):
+        if not agrees(lambda: victim.forward(victim.encode(TRIALS[:1])), own.to(device_of(model))):
             raise ModelError(f"We cannot follow the pipeline's settings, {keywords}. {_WRAP}")
     return victim

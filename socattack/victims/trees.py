@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from .chat import Ids
+from .devices import device_of
 from .huggingface import positions_of, without_adapter
 
 # %% ../../nbs/victims/trees.ipynb #f8743b1c
@@ -69,22 +70,22 @@ class PrefixCache:
     "A causal model with cached keys and values for the tokens in `start`."
 
     def __init__(self, model: Any, start: Ids) -> None:
-        self.model, self.start = model, start
+        self.model, self.start, self.device = model, start, device_of(model)
 
     @cached_property
     def _past(self) -> Any:
-        ids = torch.tensor([self.start], device=self.model.device)
+        ids = torch.tensor([self.start], device=self.device)
         return self.model(input_ids=ids, use_cache=True).past_key_values if self.start else None
 
     def __call__(self, tree: Tree, nodes: Sequence[int]) -> Tensor:
         "The logits of the token that follows each of the `nodes`."
-        model, known, seen = self.model, len(self.start), tree.ancestors().to(self.model.device)
+        model, known, seen = self.model, len(self.start), tree.ancestors().to(self.device)
         hidden = torch.nn.functional.pad(~seen, (known, 0))
         mask = torch.zeros_like(hidden, dtype=model.dtype)
         return logits_at(
             model,
-            torch.tensor(nodes, device=model.device),
-            input_ids=torch.tensor([[token for _, token in tree.nodes]], device=model.device),
+            torch.tensor(nodes, device=self.device),
+            input_ids=torch.tensor([[token for _, token in tree.nodes]], device=self.device),
             attention_mask=mask.masked_fill(hidden, torch.finfo(model.dtype).min)[None, None],
             position_ids=known - 1 + seen.sum(dim=1)[None],
             past_key_values=copy.deepcopy(self._past),  # the model adds to it

@@ -23,7 +23,7 @@ from ..errors import ModelError
 from ..fingerprint import fingerprint
 from ..migrations import FORMAT, check_format
 from .base import Victim
-from .devices import best_device, scoring, weights_digest
+from .devices import checked_device, scoring, weights_digest
 from .huggingface import distinct_batches
 from .networks import NETWORKS, UNK
 from .tokens import FirstTexts
@@ -50,11 +50,15 @@ class WordVictim(Victim):
         classes: Sequence[str],
         max_length: int,
         embedding_size: int,
+        device: str | None = None,
     ) -> None:
         self.name = self.architecture = architecture
         self.classes, self.max_length = list(classes), max_length
         self.index = {word: at for at, word in enumerate(vocabulary, UNK + 1)}
-        self.device, self.firsts = best_device(), FirstTexts()
+        self.device, self.firsts = (
+            checked_device(None if device == "auto" else device),
+            FirstTexts(),
+        )
         network = NETWORKS[architecture](len(vocabulary) + 2, len(classes), embedding_size)
         self.model = network.to(self.device)
 
@@ -98,13 +102,13 @@ class WordVictim(Victim):
         (folder / WORD_MODEL).write_text(json.dumps(settings), encoding="utf-8")
 
 # %% ../../nbs/victims/words.ipynb #2bb2fed5
-def load_word_model(folder: Path) -> WordVictim:
+def load_word_model(folder: Path, device: str | None = None) -> WordVictim:
     "The model that `WordVictim.save` wrote into `folder`."
     try:
         settings = json.loads((folder / WORD_MODEL).read_text(encoding="utf-8"))
         check_format(WORD_MODEL, settings)
         del settings["format"]
-        victim = WordVictim(**settings)
+        victim = WordVictim(**settings, device=device)
         victim.model.load_state_dict(load_file(folder / "model.safetensors"))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"Cannot load the model in {folder}: {error}") from error
