@@ -216,6 +216,12 @@ website:
               - defenses/lookup.ipynb
               - defenses/rewriter.ipynb
               - defenses/answers.ipynb
+          - section: The backstop
+            contents:
+              - defenses/backstop.ipynb
+              - defenses/triggers.ipynb
+              - defenses/matching.ipynb
+              - defenses/weighing.ipynb
           - section: Training
             contents:
               - training/learners.ipynb

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from socattack.attacks.recipe import Attack as Attack
     from socattack.attacks.respelling import perturb as perturb
     from socattack.constraints import Constraints as Constraints
+    from socattack.defenses.backstop import Backstop as Backstop
     from socattack.defenses.defended import defend as defend
     from socattack.defenses.normalizer import Normalizer as Normalizer
     from socattack.defenses.normalizer import normalize as normalize
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Attack": "attacks.recipe",
+    "Backstop": "defenses.backstop",
     "Constraints": "constraints",
     "Edit": "text",
     "InputError": "errors",
