@@ -48,6 +48,7 @@ website:
         contents:
           - guides/audit.ipynb
           - guides/harden.ipynb
+          - guides/served.ipynb
           - guides/prompted.ipynb
           - guides/guard.ipynb
           - guides/gate.ipynb

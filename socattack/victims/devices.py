@@ -45,7 +45,8 @@ def device_of(model: Any) -> torch.device:
     real = (
         device for device in chain([model.device], running) if str(device) not in ("meta", "None")
     )
-    return torch.device(next(real))
+    first: Any = next(real)
+    return torch.device(first)
 
 
 @contextmanager

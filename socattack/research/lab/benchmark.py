@@ -59,6 +59,7 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
         "timed-normalizer": Cell("none/sst2", task="timed-normalizer"),
         "timed-prompt": Cell("none/sst2", "social", 25, 20, task="timed-prompt"),
         "timed-server": Cell("filter/sst2", "social", 25, 100, task="timed-server"),
+        "timed-served": Cell("filter/sst2", "social", 25, 100, task="timed-served"),
         "outage": Cell("filter/sst2", "social", 25, 200, task="outage"),
         "social-1000": fast("social", 1000),
         **{f"frugal-paper-{n}": fast("frugal", n, constraints="paper") for n in BUDGETS},

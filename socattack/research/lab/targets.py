@@ -21,6 +21,7 @@ from socattack.research.lab.benchmark_measures import (
     gain,
     judged,
     observed,
+    of_allowed,
     own_time,
     peak_memory,
     restored,
@@ -107,6 +108,8 @@ _COSTS: Targets = {
     "a stand-in server": [
         ("200 ms a request, --concurrency 16: rows a minute, over one at a time", "at least 12", gain,
          "timed-server"),
+        *((f"--model URL, 50 ms, --concurrency 8, {shape} texts: requests, over what the latency allows",
+           "at least 0.8", partial(of_allowed, shape), "timed-served") for shape in ("single", "batched")),
         *((f"refusals and a 60-second outage: records changed, {client}", "at most 0",
            partial(changed, client), "outage") for client in ("endpoint", "function")),
     ],

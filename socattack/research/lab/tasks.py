@@ -117,6 +117,9 @@ TASKS: dict[str, Callable[[Runner, Cell], dict[str, Any]]] = {
     "rewriter": lambda runner, cell: normalizing.second_stage(runner.work, cell.rows),
     "outage": _outage,
     "timed-server": _timed_server,
+    "timed-served": lambda runner, cell: served.served_rate(
+        arguments_for(cell), _chance(runner, cell)
+    ),
     "timed-prompt": lambda _, cell: prompting.shared_gain(arguments_for(cell)),
     "timed-audits": _timed_audits,
     "timed-search": lambda runner, cell: timing.own_time(runner.model(cell), arguments_for(cell)),
