@@ -11,6 +11,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from .commands import given
+from ..errors import InputError
 from ..report.highlight import printable
 from ..storage import folder_name
 
@@ -26,6 +27,8 @@ def train(args: Namespace) -> int:
         from socattack.cli.spelling import train_spelling
 
         return train_spelling(args)
+    if args.language:
+        raise InputError("--language applies only to socattack train spelling.")
     from socattack.research.training.commands import train_model
 
     return train_model(args)

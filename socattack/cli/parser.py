@@ -86,6 +86,9 @@ def _perturb(command: ArgumentParser) -> None:
 def _normalize(command: ArgumentParser) -> None:
     _texts(command)
     add = command.add_argument
+    add(
+        "--language", default="en", metavar="CODE", help="an ISO 639 code, such as de (default: en)"
+    )
     add("--vocabulary", metavar="FILE", help="words of your own, to leave alone and to restore")
     add("--pairs", metavar="FILE", help="learn from a file with the columns raw and normal")
     add("--rewriter", metavar="DIR", help="the second stage, from socattack train rewriter")
@@ -134,6 +137,7 @@ def _train(command: ArgumentParser) -> None:
     )
     add("--batch-size", type=int, metavar="N", help="(default: 32)")
     add("--max-length", type=int, metavar="N", help="the most tokens that the model reads")
+    add("--language", metavar="CODE", help="the language of the pairs, for spelling (default: en)")
     add("--glove", metavar="FILE", help="word vectors for cnn or lstm to start from")
     _add_flags(command, [*FILE, *TRUST, *named("limit seed")])
 
@@ -142,7 +146,7 @@ _COMMANDS = {
     "audit": (_audit, "attack a model on each row of some data, and write a report"),
     "attack": (_attack, "attack a model on one text"),
     "perturb": (_perturb, "respell texts at random, with no model"),
-    "normalize": (_normalize, "restore online spelling to standard English"),
+    "normalize": (_normalize, "restore online spelling to its standard form"),
     "harden": (_harden, "train a copy of a model against online spelling"),
     "report": (_report, "rebuild a run's report, or export its rows"),
     "compare": (_compare, "set two runs side by side"),

@@ -18,21 +18,22 @@ from ..defenses.lookup import aligned
 from ..errors import InputError
 from ..migrations import FORMAT
 from ..report.highlight import printable
+from ..spelling.language import Language, one_language
 from ..spelling.rewrites import fit
 from ..storage import replacing, writing
 
 # %% ../../nbs/cli/spelling.ipynb #3834b3d1
-def _fitted(data: Path) -> dict[str, Any]:
-    if data.is_dir():
+def _fitted(data: Path, language: Language) -> dict[str, Any]:
+    if data.is_dir() and language.code == "en":
         from socattack.research.training.spelling import shipped_table
 
         return shipped_table(data)
     pairs = [words for pair in read_pairs(str(data)) for words in aligned(pair)]
-    return {**fit(pairs, least=2, trusted=True)}
+    return {**fit(pairs, least=2, trusted=True, language=language), "language": language.code}
 
 
 def train_spelling(args: Namespace) -> int:
-    flags = given(args, "architecture", "data", "out", "overwrite")
+    flags = given(args, "architecture", "data", "out", "overwrite", "language")
     if odd := [name for name, value in flags.items() if value is not False]:
         raise InputError(f"--{odd[0].replace('_', '-')} does not apply to the spelling model.")
     out = Path(args.out or "spellings.json").expanduser()
@@ -44,9 +45,11 @@ def train_spelling(args: Namespace) -> int:
         raise InputError(
             f"{out} exists. Choose another --out, or replace an old table with --overwrite."
         )
-    table = _fitted(Path(args.data).expanduser())
+    if not (language := one_language(args.language or "en")).listed_as:
+        raise InputError(f"We have no word list for {language.name}, so it has no spelling model.")
+    table = _fitted(Path(args.data).expanduser(), language)
     if not (words := table["attested"]):
-        raise InputError(f"No pair in {args.data} spells an English word in another way.")
+        raise InputError(f"No pair in {args.data} spells a word of {language.name} in another way.")
     with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:

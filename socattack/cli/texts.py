@@ -142,7 +142,8 @@ def normalize(args: Namespace) -> int:
     from socattack.defenses.normalizer import Normalizer
 
     vocabulary = _vocabulary(args.vocabulary) if args.vocabulary else ()
-    normalizer = Normalizer(vocabulary, read_pairs(args.pairs) if args.pairs else (), args.rewriter)
+    pairs = read_pairs(args.pairs) if args.pairs else ()
+    normalizer = Normalizer(vocabulary, pairs, args.rewriter, args.language)
 
     def spans(text: str) -> list[dict[str, Any]]:
         return [asdict(edit) for edit in normalizer.edits(text)]

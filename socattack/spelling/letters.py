@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['VOWELS', 'SIGNS', 'PAPER_LEET', 'SHAPES', 'INVISIBLE', 'SEPARATORS', 'EMOJI', 'WRAPPERS', 'split_letters',
-           'lookalikes', 'marked', 'accented', 'alphabets']
+           'lookalikes', 'twins', 'marked', 'accented', 'alphabets']
 
 # %% ../../nbs/spelling/letters.ipynb #1522ee47
 import string
@@ -43,6 +43,7 @@ SHAPES = {
 }  # fmt: skip
 
 # %% ../../nbs/spelling/letters.ipynb #a1f18516
+_HAN = regex.compile(r"[\p{Han}\p{Katakana}]")
 _FAMILIAR = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}]")
 
 
@@ -59,6 +60,20 @@ def lookalikes(letter: str) -> list[str]:
         and "\x7f" < glyph < "\u0590"
         and unicodedata.category(glyph) == unicodedata.category(letter)
     )
+
+
+@cache
+def twins(letter: str) -> list[str]:
+    "For a letter of any script, the characters of other scripts that can be mistaken for it."
+    from confusable_homoglyphs.confusables import confusables_data
+
+    if letter.isascii():
+        return lookalikes(letter)
+    found = [
+        entry["c"] for one in (letter, letter.upper()) for entry in confusables_data.get(one, ())
+    ]
+    plain = [glyph for glyph in found if len(glyph) == 1 and glyph.isascii()]
+    return plain[:1] or [glyph for glyph in found if _HAN.fullmatch(glyph)]
 
 
 @cache

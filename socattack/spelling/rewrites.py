@@ -14,7 +14,7 @@ from typing import NamedTuple, TypedDict
 
 from rapidfuzz.distance import Levenshtein
 
-from .lexicon import is_common
+from .language import ENGLISH, Language
 
 # %% ../../nbs/spelling/rewrites.ipynb #f2b8f722
 class Rewrite(NamedTuple):
@@ -101,18 +101,25 @@ def _is_near(word: str, changes: list[Rewrite]) -> bool:
     return 0 < len(sizes) <= min(3, len(word) - 1) and max(sizes) <= _WIDEST
 
 
-def fit(pairs: Iterable[tuple[str, str]], least: int = 3, trusted: bool = False) -> Table:
+def fit(
+    pairs: Iterable[tuple[str, str]],
+    least: int = 3,
+    trusted: bool = False,
+    language: Language = ENGLISH,
+) -> Table:
     "Count pairs of a spelling and its word. If `trusted`, each is attested however odd it is."
     seen, words = Counter[str](), Counter[str]()
     written, attested = defaultdict[str, Counter[str]](Counter), defaultdict[str, set[str]](set)
-    for spelt, word in sorted({(shortened(s.lower()), w.lower()) for s, w in pairs}):
-        if not re.fullmatch("[a-z']{2,30}", word) or not 0 < len(spelt) <= 64 or spelt == word:
+    letter, lower = f"[{language.alphabet}']", language.lower
+    for spelt, word in sorted({(shortened(lower(s)), lower(w)) for s, w in pairs}):
+        plain = word if language is ENGLISH else language.key(word)
+        if not re.fullmatch(letter + "{2,30}", plain) or not 0 < len(spelt) <= 64 or spelt == word:
             continue
         changes = rewrites(word, _root(word, spelt))
         near = _is_near(word, changes)
-        if trusted or (near and re.fullmatch("[a-z']+", spelt)):
+        if trusted or (near and re.fullmatch(letter + "+", spelt)):
             attested[word].add(spelt)
-        if near and not is_common(spelt):
+        if near and not language.is_common(spelt):
             words[word] += 1
             for start, end, new in changes:
                 for key in contexts(word, start, end):

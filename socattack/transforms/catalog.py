@@ -7,6 +7,7 @@ __all__ = ['BY_LEVEL', 'TRANSFORMS', 'named_transforms', 'spellings']
 
 # %% ../../nbs/transforms/catalog.ipynb #42d55eab
 from ..errors import InputError, choose
+from ..spelling.language import one_language
 from ..text import Word, tagged_words
 from .evasive import evasive
 from .everyday import everyday
@@ -36,12 +37,14 @@ def spellings(
     pos: str | None = None,  # a Penn Treebank tag; looked up if not given
     seed: int = 0,  # decides where separators go
     level: str | None = None,  # "everyday" or "evasive"; without it, the paper's spellings
+    language: str = "en",  # an ISO 639 code; in place of the paper's, others get both levels
 ) -> list[Spelling]:
     "Every social-media spelling of `word`. Those of a `level` come likeliest first."
     if not isinstance(word, str):
         raise InputError(f"spellings takes one word as a string, not {type(word).__name__}.")
-    if level is not None:
-        return spell(Word(word, seed=seed), [choose(str(level), BY_LEVEL, "level")])
+    if (code := one_language(language).code) != "en" or level is not None:
+        levels = [*BY_LEVEL.values()] if level is None else [choose(str(level), BY_LEVEL, "level")]
+        return spell(Word(word, seed=seed, language=code), levels)
     if pos is None:
         pos = next((found.pos for found in reversed(tagged_words(word[:LONGEST_WORD]))), "")
     return spell(Word(word, pos, seed=seed), PAPER)

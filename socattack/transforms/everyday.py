@@ -16,14 +16,16 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import regex
 from rapidfuzz.distance import LCSseq
 
 from ..errors import InputError
 from ..fingerprint import digest
 from ..migrations import FORMAT
+from ..spelling.language import ENGLISH, language_of
 from ..spelling.letters import split_letters
 from ..spelling.lexicon import is_common
-from ..spelling.model import FLOOR, SpellingModel, shipped_model, shipped_table
+from ..spelling.model import FLOOR, Rates, SpellingModel, shipped_model, shipped_table
 from ..spelling.rewrites import Rewrite, rewrites, rewritten, runs
 from ..spelling.sounds import SHORTHAND, sound_changes
 from ..text import Word
@@ -85,7 +87,8 @@ def _is_stretch(word: str, spelt: str) -> bool:
     return runs(spelt)[0] == runs(word)[0] and LCSseq.similarity(word, spelt) == len(word)
 
 # %% ../../nbs/transforms/everyday.ipynb #d73c38d4
-STORED_KINDS = dict(zip("ALSTVWE", EVERYDAY, strict=True))
+_LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}'’]+")
+STORED_KINDS = dict(zip("ALSTVWE", EVERYDAY, strict=False))
 PLACES = {character: at for at, character in enumerate(string.ascii_letters)}
 
 
@@ -108,6 +111,20 @@ def _ranked(word: str, model: SpellingModel) -> list[Spelling]:
     ]
 
 
+def _in_other_language(word: Word, own: Rates | None = None) -> Iterator[Spelling]:
+    "The habits of any language, after the English spellings of a word that is more English."
+    from socattack.transforms.habits import habitual
+
+    language, found = language_of(word.language), list[Spelling]()
+    if word.text.isascii() and ENGLISH.zipf(word.text) > language.zipf(word.text):
+        found += (s for s in _spellings(word, shipped_model()) if not language.is_common(s.text))
+    if language.listed_as and len(word.text) <= LONGEST_WORD and _LETTERS.fullmatch(word.text):
+        for spelt, kind in habitual(language.lower(word.text), language, own):
+            capital = language.upper(spelt[0]) + spelt[1:] if word.text[0].isupper() else spelt
+            found.append(Spelling(language.upper(spelt) if word.text.isupper() else capital, kind))
+    return iter(found)
+
+
 def _spellings(word: Word, model: SpellingModel) -> Iterator[Spelling]:
     _, plain = split_letters(word.text)
     if len(plain) > LONGEST_WORD or not re.fullmatch("[a-z][a-z']+", plain):
@@ -120,7 +137,7 @@ def _spellings(word: Word, model: SpellingModel) -> Iterator[Spelling]:
 
 def everyday(word: Word) -> Iterator[Spelling]:
     "The spellings that people write without meaning to hide anything, likeliest first."
-    return _spellings(word, shipped_model())
+    return _spellings(word, shipped_model()) if word.language == "en" else _in_other_language(word)
 
 # %% ../../nbs/transforms/everyday.ipynb #bf672904
 def _is_table(table: Any) -> bool:
@@ -129,6 +146,7 @@ def _is_table(table: Any) -> bool:
         spellings = [spelt for found in table["attested"].values() for spelt in found]
         return (
             table["format"] == FORMAT
+            and isinstance(table.get("language", ""), str)
             and all(type(n) is int and n > 0 for n in [*table["seen"].values(), *written])
             and all(isinstance(found, list) for found in table["attested"].values())
             and all(isinstance(spelt, str) and spelt for spelt in spellings)
@@ -142,13 +160,22 @@ def _model_with(content: bytes) -> SpellingModel:
     return SpellingModel(shipped_table(), json.loads(content))
 
 
+@lru_cache(maxsize=4)
+def _rates_in(content: bytes) -> Rates:
+    return Rates(json.loads(content))
+
+
 class _Fitted:
     __name__ = "everyday"
 
-    def __init__(self, content: bytes) -> None:
-        self.digest, self._content = digest(content), content
+    def __init__(self, content: bytes, language: str) -> None:
+        self.digest, self._content, self._language = digest(content), content, language
 
     def __call__(self, word: Word) -> Iterator[Spelling]:
+        if word.language != self._language:
+            return everyday(word)
+        if word.language != "en":
+            return _in_other_language(word, _rates_in(self._content))
         return _spellings(word, _model_with(self._content))
 
 
@@ -161,4 +188,4 @@ def everyday_from(path: str | Path) -> Transform:
         raise InputError(f"Cannot read the table of spellings {path}: {error}. {advice}") from error
     if not _is_table(table):
         raise InputError(f"{path} is not a table of spellings that this version reads. {advice}")
-    return _Fitted(content)
+    return _Fitted(content, table.get("language", "en"))
