@@ -69,6 +69,8 @@ website:
               - transforms/everyday.ipynb
               - transforms/evasive.ipynb
               - transforms/spans.ipynb
+              - transforms/tricks.ipynb
+              - transforms/characters.ipynb
           - section: The search
             contents:
               - constraints.ipynb
@@ -77,7 +79,10 @@ website:
               - search/climb.ipynb
               - search/bandit.ipynb
               - search/frugal.ipynb
+              - search/fewest.ipynb
               - attacks/social.ipynb
+              - attacks/ensemble.ipynb
+              - attacks/standard.ipynb
           - section: The engine
             contents:
               - engine/driver.ipynb
@@ -168,6 +173,7 @@ website:
               - engine/faults.ipynb
               - engine/threads.ipynb
               - engine/ledger.ipynb
+              - engine/padding.ipynb
               - engine/cluster.ipynb
           - section: An audit
             contents:
@@ -176,6 +182,7 @@ website:
               - api/calibrate.ipynb
               - api/precision.ipynb
               - api/safeguards.ipynb
+              - api/filters.ipynb
               - api/plan.ipynb
               - api/resume.ipynb
               - api/audit.ipynb

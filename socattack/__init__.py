@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from socattack.api.results import Run as Run
     from socattack.api.results import load_run as load_run
     from socattack.api.single import attack as attack
+    from socattack.attacks.ensemble import Ensemble as Ensemble
     from socattack.attacks.recipe import Attack as Attack
     from socattack.attacks.respelling import perturb as perturb
     from socattack.constraints import Constraints as Constraints
@@ -39,6 +40,7 @@ _HOMES = {
     "Backstop": "defenses.backstop",
     "Constraints": "constraints",
     "Edit": "text",
+    "Ensemble": "attacks.ensemble",
     "InputError": "errors",
     "ModelError": "errors",
     "Normalizer": "defenses.normalizer",

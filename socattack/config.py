@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['free', 'COUNT', 'RATE', 'Names', 'KINDS', 'GROUPS', 'SETTINGS', 'TRUST', 'FILE', 'ATTACK', 'HARDEN', 'F', 'setting',
-           'flag', 'Group', 'DataConfig', 'ModelConfig', 'AttackConfig', 'GateConfig', 'ExecutionConfig', 'Config',
-           'TrainingConfig', 'named', 'takes']
+           'flag', 'number_or_auto', 'Group', 'DataConfig', 'ModelConfig', 'AttackConfig', 'GateConfig',
+           'ExecutionConfig', 'Config', 'TrainingConfig', 'named', 'takes']
 
 # %% ../nbs/config.ipynb #a90c43b8
 import inspect
@@ -46,9 +46,13 @@ RATE: dict[str, Any] = {"metavar": "RATE", "parse": float, "check": check_rate}
 Names = str | int | Sequence[str | int]  # one class, a list of classes, or text such as "a,b"
 
 # %% ../nbs/config.ipynb #07875eda
-def _check_number(name: str, value: Any) -> None:
-    if not (isinstance(value, int | float) and math.isfinite(value)):
-        raise InputError(f"{name} must be a number, not {value!r}.")
+def number_or_auto(text: str) -> float | str:
+    return "auto" if text.strip().lower() == "auto" else float(text)
+
+
+def _check_threshold(name: str, value: Any) -> None:
+    if value != "auto" and not (isinstance(value, int | float) and math.isfinite(value)):
+        raise InputError(f"{name} must be a number, or auto, not {value!r}.")
 
 
 def _check_seconds(name: str, value: Any) -> None:
@@ -85,7 +89,9 @@ class DataConfig(Group):
     context_column: str | int | None = free("the side of a pair that is never edited", "NAME")
     no_header: bool = free("the first row is data, and columns go by number, from 1")
     encoding: str | None = free("the file's encoding, if not UTF-8, UTF-16 or Windows-1252", "NAME")
-    limit: int | None = setting("take a seeded random sample of N rows", **COUNT)
+    limit: int | None = setting(
+        "take a seeded random sample of N rows, or of N positive rows with --positive", **COUNT
+    )
     label_map: Any = free("from the data's labels to the model's classes", "A=B,...")
 
 # %% ../nbs/config.ipynb #fd13e61a
@@ -122,8 +128,11 @@ class ModelConfig(Group):
     )
     classes: Names | None = free("the answers that count as classes (default: the labels)", "A,B")
     positive: Names | None = free("the class or classes that the model is there to catch", "A,...")
-    threshold: float | None = setting(
-        "the probability from which that class is given", "P", parse=float, check=_check_number
+    threshold: float | str | None = setting(
+        "the probability from which that class is given; auto chooses it for --max-false-positives",
+        "P|auto",
+        parse=number_or_auto,
+        check=_check_threshold,
     )
     prompt: Any = free("a file that holds {text}, and makes a language model a classifier", "FILE")
     endpoint: str | None = free("the address of your server for that language model", "URL")
@@ -160,14 +169,21 @@ class AttackConfig(Group):
     "The attack"
 
     attack: Any = free(
-        "social, frugal, paper, deepwordbug, charmer-fast, ..., file.py:name, or a .json file from "
+        "standard, social, smuggle, paper, deepwordbug, ..., file.py:name, or a .json file from "
         "socattack train spelling; an unknown name lists them all",
         "NAME",
-        "social",
+        "standard",
     )
     level: str | None = free(
-        "the highest level of spelling that social may use (default: evasive)", "everyday|evasive"
+        "everyday keeps to what honest users write (default: evasive)", "everyday|evasive"
     )
+    max_edits: int | None = setting(
+        "respell at most K words of a row; gates then mean within K edits",
+        "K",
+        parse=int,
+        check=check_count,
+    )
+    both_ways: bool = free("with --positive, attack the other rows too")
     protect: str | Sequence[str] | None = free(
         "never edit what this regular expression matches; may be repeated", "REGEX", repeated=True
     )
@@ -209,11 +225,6 @@ class GateConfig(Group):
         "The gates that are set, each with its limit."
         names = (one.name for one in fields(self) if one.metadata["check"] is check_rate)
         return {name: limit for name in names if (limit := getattr(self, name)) is not None}
-
-    @property
-    def positive_only(self) -> bool:
-        "Whether these gates need no attack on the rows of other classes."
-        return bool(self.limits) and self.fail_above is None
 
 # %% ../nbs/config.ipynb #0f9cddce
 @dataclass(frozen=True)
@@ -263,6 +274,11 @@ class Config:
     def __post_init__(self) -> None:
         if self.execution.on_cluster and self.gates.stop_when_decided:
             raise InputError("--stop-when-decided takes a few rows at a time, and no cluster.")
+        if self.model.threshold == "auto" and not self.gates.max_false_positives:
+            raise InputError(
+                "--threshold auto is for an audit with --max-false-positives above 0, which says how "
+                "many harmless rows may be flagged."
+            )
 
     def flat(self) -> dict[str, Any]:
         "Every setting's value, under the name that users know."
@@ -307,7 +323,11 @@ def named(names: str) -> list[Field[Any]]:
 
 TRUST = named("allow_pickle trust_remote_code")
 FILE = named("split text_column label_column no_header encoding")
-_MANY_ROWS = [*fields(DataConfig), *fields(GateConfig), *named("start_from workers scheduler")]
+_MANY_ROWS = [
+    *fields(DataConfig),
+    *fields(GateConfig),
+    *named("both_ways start_from workers scheduler"),
+]
 ATTACK = [one for one in SETTINGS.values() if one not in _MANY_ROWS]
 HARDEN = [*fields(TrainingConfig), *FILE, *TRUST]
 HARDEN += named("model label_map defense positive attack budget seed")

@@ -27,13 +27,26 @@ def check_format(path: object, stored: Mapping[str, Any]) -> None:
 def run_header(stored: Mapping[str, Any]) -> dict[str, Any]:
     "The contents of a `run.json`, in today's form."
     revision = 2 if "other_attacks" in stored else 1
-    added = {"revision": revision, "model_revision": revision, "attacked": "all", "level": None}
-    return added | {**stored, "settings": Config().flat() | stored.get("settings", {})}
+    added: dict[str, Any] = {
+        "revision": revision,
+        "model_revision": revision,
+        "attacked": "all",
+        "level": None,
+    }
+    settings = Config().flat() | stored.get("settings", {})
+    added |= {
+        "threshold": settings["threshold"],
+        "harmless_limit": None,
+        "members": [],
+        "padding": False,
+    }
+    return added | {**stored, "settings": settings}
 
 
 def record(stored: Mapping[str, Any]) -> dict[str, Any]:
     "A line of `results.jsonl`, in today's form. A row's first query is its unedited text."
-    return {"untried": stored.get("status") == "failure" and stored.get("queries") == 1, **stored}
+    untried = stored.get("status") == "failure" and stored.get("queries") == 1
+    return {"untried": untried, "fell_to_everyday": stored.get("level") == "everyday", **stored}
 
 # %% ../nbs/migrations.ipynb #91f5d1e3
 MODEL_REVISIONS = {"normalizer": 3, "prompt": 3}

@@ -61,9 +61,12 @@ class Record:
     lowest_score: float | None = None  # the least that the attack brought it to
     unreadable: str | None = None  # an answer that was no class, unless the attack succeeded
     unsteady: bool = False  # whether a success failed when the model was asked again
-    level: str | None = None  # of the spellings that a success of `social` needed
+    level: str | None = None  # of the spellings in a success, if the attack has levels
     context: str | None = None  # of a pair; other records are stored without this field
     untried: bool = False  # whether the attack failed without scoring any edited text
+    member: str | None = None  # of the ensemble, that found the success
+    fell_to_everyday: bool = False  # whether everyday spellings alone broke the row, in any number
+    padding: int | None = None  # the harmless rows that got a caught row past; 0 if none did
 
     @property
     def outcome(self) -> str:

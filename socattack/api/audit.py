@@ -74,7 +74,7 @@ def _attack_until_decided(
         if count < len(rows):
             drawn = {row.row for row in rows[:count]}
             records = (record for record in read_records(writer.folder) if record.row in drawn)
-            verdicts = judge(gates.limits, records, positive, None)
+            verdicts = judge(gates.limits, records, positive, None, ready.config.attack.max_edits)
             if overall_status(verdicts) != "undecided":
                 return verdicts
     return None
@@ -94,7 +94,11 @@ def _close(
     config, scorer, folder = ready.config, ready.engine.scorer, writer.folder
     resume.keep_answers(ready.engine, folder, finished=len(writer.done) >= ready.data.size)
     verdicts = early or judge(
-        config.gates.limits, read_records(folder), scorer.rule.positive, ready.data.size
+        config.gates.limits,
+        read_records(folder),
+        scorer.rule.positive,
+        ready.data.size,
+        config.attack.max_edits,
     )
     rows, queries = 0 if config.execution.on_cluster else writer.added, scorer.caller.meter.spent
     spent = added("spent", {"rows": rows, "queries": queries, **scorer.caller.tokens})
@@ -146,12 +150,21 @@ def carry_out(ready: Plan, out: Path, progress: bool | None) -> Run:
 # %% ../../nbs/api/audit.ipynb #4de797f1
 def most_cost(ready: Plan, out: Path) -> str:
     "The most that `ready` can cost beside what `out` holds already, in a sentence."
-    stored = Counter(record.status for record in read_records(out))
-    rows = max(ready.data.size - stored.total(), 0)
-    rows += min(stored["failure"], resume.rows_to_check(ready))
-    each, caller = ready.engine.most, ready.engine.scorer.caller
-    cap, most = caller.meter.cap, caller.meter.spent + rows * each
-    parts = f"{each:,} a row, and {caller.meter.spent:,} to get to know the model"
+    stored, engine = {record.row: record.status for record in read_records(out)}, ready.engine
+    labels = Counter(row.label for row in ready.rows() if row.row not in stored)
+    spared = sum(
+        n for name, n in labels.items() if name and engine.goal(engine.scorer.rule, name).why_spared
+    )
+    rows = (
+        labels.total()
+        - spared
+        + min([*stored.values()].count("failure"), resume.rows_to_check(ready))
+    )
+    each, caller = engine.most, engine.scorer.caller
+    spared *= 1 + bool(engine.scorer.victim.defenses)
+    cap, most = caller.meter.cap, caller.meter.spent + rows * each + spared
+    others = f", {spared:,} for the rows that are not attacked" * bool(spared)
+    parts = f"{each:,} a row{others}, and {caller.meter.spent:,} to get to know the model"
     if cap is None or cap >= most:
         retries = "more" if cap is None else f"more, up to {cap:,} in all"
         return f"This run can send up to {most:,} queries ({parts}). Each retry is one {retries}."

@@ -232,11 +232,12 @@ def calibrate(
             _class_index(flag, name, classes, own, () if declared else data_classes[: len(own)])
         ]
 
+    threshold = 0.5 if isinstance(settings.threshold, str) else settings.threshold  # until chosen
     implied = rule.heads or (single and not positive and settings.threshold is not None)
     caught = classes[1:] if implied else [meant("--positive", name) for name in positive]
     rule = replace(
         rule, classes=classes, positive=tuple(name for name in classes if name in caught),
-        threshold=settings.threshold, labels_only=config.attack.labels_only or kind == "labels",
+        threshold=threshold, labels_only=config.attack.labels_only or kind == "labels",
     )  # fmt: skip
     _check_threshold(rule)
     if len(rule.positive) == len(rule.classes) and not rule.open_ended:

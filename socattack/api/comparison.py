@@ -27,7 +27,10 @@ def _conditions(run: Run) -> dict[str, Any]:
     "Everything but the model and the attack that decides how a row ends."
     header, positive = run._header, positive_classes(run._header)
     return {
-        **{name: header["settings"][name] for name in ("budget", "constraints", "protect")},
+        **{
+            name: header["settings"][name]
+            for name in ("budget", "max_edits", "constraints", "protect")
+        },
         "level": "everyday" if header["level"] == "everyday" else None,
         "target": header["target"],
         "use of scores": "none" if header["labels_only"] else "full",
@@ -62,10 +65,7 @@ def _is_finished(run: Run) -> bool:
 def obstacles(old: Run, new: Run) -> list[str]:
     "Why a difference between two runs cannot be put down to the model or to the attack."
     found = _unequal(_conditions(old), _conditions(new))
-    a, b = (
-        (run._header["fingerprints"]["model"], run._header["settings"]["threshold"])
-        for run in (old, new)
-    )
+    a, b = ((run._header["fingerprints"]["model"], run._header["threshold"]) for run in (old, new))
     other_model = a != b or not behave_alike(old._header, new._header, "model_revision")
     if not found and other_model and differences(old, new):
         found.append("both the model and the attack differ")

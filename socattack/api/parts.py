@@ -71,4 +71,4 @@ def build_recipe(config: AttackConfig) -> Recipe:
     folder = data_folder()
     neighbors = config.neighbors or (folder and folder / "counterfitted_neighbors.json.gz")
     table = Path(neighbors).expanduser() if neighbors else None
-    return find_attack(config.attack, config.constraints, table, config.level, config.protect)
+    return find_attack(config.attack, config.constraints, table, config.level, config.protect, config.max_edits)

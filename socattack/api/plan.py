@@ -60,7 +60,12 @@ def _model_fingerprint(victim: Victim, config: Config) -> str:
 
 
 def _worker_engine(
-    config: Config, rule: DecisionRule, goal: Any, texts: list[Any], model: str
+    config: Config,
+    rule: DecisionRule,
+    goal: Any,
+    texts: list[Any],
+    model: str,
+    harmless: tuple[str, ...],
 ) -> Engine:
     scorer = Scorer(build_caller(config), rule)
     named = config.model.model is None or isinstance(config.model.model, str | Path)
@@ -73,7 +78,7 @@ def _worker_engine(
         raise ModelError(
             f"A worker cannot run at fast precision. Pass --precision exact. {notes[-1]}"
         )
-    return replace(engine, respell=True)
+    return replace(engine, respell=True, harmless=harmless)
 
 # %% ../../nbs/api/plan.ipynb #b18823ff
 @dataclass(frozen=True)
@@ -85,6 +90,7 @@ class Plan:
     engine: Engine
     header: dict[str, Any]
     earlier: Mapping[Any, tuple[Edit, ...]]  # the edits that broke each text in an earlier run
+    surveyed: Survey  # the data, with --limit counting rows of every class
 
     def rows(self) -> Iterator[Row]:
         "The rows, each with the class that its label stands for."
@@ -96,7 +102,15 @@ class Plan:
         "A function that builds this plan's engine on another machine."
         config = self.config.changed(data=None, start_from=None, precision=self.header["precision"])
         rule, model = self.engine.scorer.rule, self.header["fingerprints"]["model"]
-        return partial(_worker_engine, config, rule, self.engine.goal, self.data.texts, model)
+        return partial(
+            _worker_engine,
+            config,
+            rule,
+            self.engine.goal,
+            self.data.texts,
+            model,
+            self.engine.harmless,
+        )
 
 # %% ../../nbs/api/plan.ipynb #e3aaae15
 def _first_answers(scorer: Scorer, texts: list[Any]) -> list[Any]:
@@ -174,13 +188,26 @@ def plan(config: Config) -> Plan:
     victim, model = caller.victim, _model_fingerprint(caller.victim, config)
     found, answers = _calibrated(config, data, caller)
     warnings = check_set_up(config, data, found, recipe)
-    goal = partial(Misclassify, target=found.target, positive_only=config.gates.positive_only)
+    positive, whole = found.scorer.rule.positive, data
+    both_ways = config.attack.both_ways or config.gates.fail_above is not None
+    positive_only = bool(positive) and not (both_ways or found.target in positive)
+    harmless, padding = None, tuple[str, ...]()
+    if positive or config.model.threshold == "auto":
+        from socattack.api.filters import Strata, for_filter, harmless_limit
+
+        strata = Strata(data, found.labels, positive, config.attack.seed)
+        harmless = harmless_limit(config) if positive_only else None
+        padding = strata.for_padding() if recipe.level != "everyday" else ()
+        data, found = for_filter(config, strata, found, harmless)
+    goal = partial(Misclassify, target=found.target, positive_only=positive_only)
     engine, notes = build_engine(config, found.scorer, recipe, goal, data.texts, data.size)
     header = {
         "model": victim.name, "model_revision": _model_revision(victim), "device": victim.device,
         "data": data.source.name, "rows": data.size, "attack": recipe.name,
         **{n: getattr(recipe, n) for n in ("revision", "stand_in", "kinds", "level", "only_respells")},
-        "attacked": "positive" if config.gates.positive_only else "all",
+        "attacked": "positive" if positive_only else "all", "harmless_limit": harmless,
+        "padding": bool(padding), "threshold": found.scorer.rule.threshold,
+        "members": [member.name for member in recipe.members],
         "precision": "fast" if engine.copy else "exact", **answers,
         "notes": [found.note, *notes] if found.note else notes, "warnings": warnings,
         "command": command_for(config), "settings": settings, "versions": _versions(),
@@ -193,4 +220,6 @@ def plan(config: Config) -> Plan:
             **({"earlier run": digest(ascii(earlier).encode())} if earlier else {}),
         },
     }  # fmt: skip
-    return Plan(config, data, replace(engine, respell=True), header, earlier)
+    return Plan(
+        config, data, replace(engine, respell=True, harmless=padding), header, earlier, whole
+    )

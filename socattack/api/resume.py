@@ -39,6 +39,12 @@ def identity(header: Header) -> dict[str, Any]:
     return {
         **{name: header[name] for name in _FOUND},
         **{name: settings[name] for name, one in SETTINGS.items() if one.metadata["fixed"]},
+        **({"chosen threshold": header["threshold"]} if settings["threshold"] == "auto" else {}),
+        **(
+            {"max_false_positives": settings["max_false_positives"]}
+            if settings["threshold"] == "auto"
+            else {}
+        ),
         **({"classes": header["classes"]} if settings["classes"] else {}),
         **{f"{name} fingerprint": value for name, value in header["fingerprints"].items()},
     }
@@ -120,8 +126,16 @@ def check_stored_rows(ready: Plan, stored: Header, folder: Path) -> None:
 
 def continuing(ready: Plan, stored: Header) -> Plan:
     "`ready`, adjusted to go on with the `stored` run."
-    header, engine = dict(ready.header), ready.engine
-    if stored["attacked"] == "all":  # even if today's gates need only the positive rows
+    header, engine, data = dict(ready.header), ready.engine, ready.data
+    engine = engine if stored["padding"] else replace(engine, harmless=())
+    if stored["harmless_limit"] != header["harmless_limit"] and ready.config.data.limit:
+        from socattack.api.filters import Strata, harmless_limit
+
+        strata = Strata(ready.surveyed, header["labels"], engine.scorer.rule.positive, engine.seed)
+        auto = ready.config.model.threshold == "auto"
+        choosing = strata.for_choosing(harmless_limit(ready.config) * auto)
+        data = strata.sample(ready.config.data.limit, stored["harmless_limit"], choosing)
+    if stored["attacked"] == "all":  # even if today's settings need only the positive rows
         header["attacked"] = "all"
         engine = replace(engine, goal=partial(engine.goal, positive_only=False))  # type: ignore[call-arg]
     if rows_to_check(ready):
@@ -130,7 +144,7 @@ def continuing(ready: Plan, stored: Header) -> Plan:
             "The gates rest on rows that were stored before, of which only a few were checked again. "
             "If anything that the model calls has changed, use another --out.",
         ]
-    return replace(ready, engine=engine, header=header)
+    return replace(ready, engine=engine, header=header, data=data)
 
 # %% ../../nbs/api/resume.ipynb #5b083bdf
 ANSWERS = "answers.json"

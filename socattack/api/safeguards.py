@@ -64,7 +64,7 @@ def _check_defense(victim: Victim, recipe: Recipe) -> list[str]:
     blind = recipe.constraints is not None and (recipe.constraints.readable or not recipe.level)
     warning = (
         f"With these settings, {recipe.name} writes mostly spellings that our normalizer was built "
-        "to undo, so the figures flatter it. Audit with --attack social and no --constraints."
+        "to undo, so the figures flatter it. Audit with --attack standard and no --constraints."
     )
     return [warning] if blind and is_normalized(victim) else []
 
@@ -105,14 +105,14 @@ def check_set_up(config: Config, data: Survey, found: Calibration, recipe: Recip
     )
 
 # %% ../../nbs/api/safeguards.ipynb #19672e8b
-_LEAST_BUDGET = {"social": 100, "deepwordbug": 100, "charmer-fast": 1000}
-
-
 def other_attacks(config: Config, tried: str) -> list[str]:
-    "The commands that repeat an audit with each of the three attacks, except the `tried` one."
-    cleared = dict.fromkeys(["constraints", "level", "start_from"])
-    return [
-        command_for(config.changed(attack=name, budget=max(least, config.attack.budget), **cleared))
-        for name, least in _LEAST_BUDGET.items()
-        if name != tried
-    ]
+    "The command that repeats an audit as the standard one, unless it is that already."
+    attack = config.attack
+    if (
+        tried == "standard"
+        and attack.constraints is None
+        and str(attack.level).lower() != "everyday"
+    ):
+        return []
+    usual = {"attack": "standard", "constraints": None, "level": None, "start_from": None}
+    return [command_for(config.changed(budget=max(attack.budget, 1000), **usual))]

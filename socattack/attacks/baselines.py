@@ -159,12 +159,12 @@ class Baseline(Recipe):
         original = textattack.shared.AttackedText(case.text[case.visible.start : case.visible.stop])
         if not original.words or case.budget < 2:
             return None
-        sent = {case.text}
+        sent, bound = {case.text}, case.protected or self.max_edits
 
         def score(parts: list[str]) -> tuple[list[Score], bool]:
             texts = []
             for text in (head + part + tail for part in parts):
-                if text not in sent and (not case.protected or self.spares(case, text)):
+                if text not in sent and (not bound or self.permits(case, text)):
                     if len(sent) >= case.budget:
                         break
                     sent.add(text)

@@ -13,14 +13,14 @@ from functools import partial
 from typing import Any
 
 from ..attacks.recipe import Recipe
-from ..attacks.respelling import RATE, respelt
+from ..attacks.respelling import RATE, respellings
 from .boundary import Answer, Scorer
 from .decision import DecisionRule, Prediction
 from .goal import Goal, Misclassify, rounded_down
 from .ledger import SURE, Asked, Ledger, Request, Waiting
 from ..records import Record, Row
-from ..search.core import Candidate, Case, Steps
-from ..text import derive_seed, word_spans
+from ..search.core import Candidate, Case, Edits, Steps
+from ..text import apply_edits, derive_seed, word_spans
 from ..transforms.kinds import level_of
 from ..victims.base import Input, in_context
 
@@ -36,6 +36,7 @@ class Engine:
     goal: Callable[[DecisionRule, str], Goal] = Misclassify  # given the label of each row
     respell: bool = False  # whether each row is also scored in random spelling, outside the budget
     copy: Scorer | None = None  # a faster, rougher model to search on
+    harmless: tuple[str, ...] = ()  # texts to pad the caught positive rows with
 
     @property
     def scorers(self) -> dict[str, Scorer]:
@@ -50,6 +51,7 @@ class Engine:
     def most(self) -> int:
         "The most queries that one row can send, retries aside."
         extras = self.respell + 1 + bool(self.scorer.victim.defenses)  # 1 checks a success
+        extras += 3 * bool(self.harmless) + bool(self.copy and self.recipe.members)
         return (self.budget + extras) * (2 if self.copy else 1)
 
     def answer(self, texts: Sequence[Input], asked: Asked) -> list[Answer]:
@@ -103,14 +105,16 @@ def _search(engine: Engine, case: Case, ledger: Ledger) -> Waiting[Candidate | N
 # %% ../../nbs/engine/attempt.ipynb #c56623b2
 def _find(engine: Engine, row: Row, ledger: Ledger, seed: int) -> Waiting[Candidate | None]:
     start, victim = ledger.goal.score(ledger.original), engine.scorer.victim
+    broken: Edits = ()
     if row.earlier and engine.recipe.allows(row.text, row.earlier):
         scores = yield from ledger.scores_of([row.earlier], exact=True)
-        if scores and scores[0].flipped:
-            return row.earlier
+        broken = row.earlier if scores and scores[0].flipped else ()
+    if broken and not engine.recipe.seeks_fewest:
+        return broken
     [whole] = in_context([row.text], row.context)
     case = Case(
         row.text, start, victim.visible(whole), seed, engine.budget - ledger.queries + 1,
-        victim.unknown, graded=bool(ledger.original.log_probs),
+        victim.unknown, graded=bool(ledger.original.log_probs), broken=broken,
     )  # fmt: skip
     claim = yield from _search(engine, case, ledger)
     if claim is not None and hash(ledger.written(claim)) in ledger.trusted:
@@ -121,6 +125,18 @@ def _find(engine: Engine, row: Row, ledger: Ledger, seed: int) -> Waiting[Candid
     return claim
 
 # %% ../../nbs/engine/attempt.ipynb #fdc7a039
+def _level(edits: Edits) -> str | None:
+    return level_of("+".join(edit.kind for edit in edits))
+
+
+def _fell_to_everyday(recipe: Recipe, ledger: Ledger) -> Waiting[bool]:
+    "Whether everyday spellings broke the row, though the smallest success is evasive."
+    flips = (one for one, key in ledger.kept.items() if ledger.scores[key].flipped)
+    everyday = [one for one in flips if _level(recipe.edits_of(ledger.text, one)) == "everyday"]
+    found = _first_allowed(recipe, ledger, everyday, len)
+    return found is not None and (yield from ledger.scores_of([found], exact=True))[0].flipped
+
+
 def _check(engine: Engine, claim: Candidate, ledger: Ledger) -> Waiting[dict[str, Any]]:
     edits, goal = engine.recipe.edits_of(ledger.text, claim), ledger.goal
     if not engine.recipe.allows(ledger.text, edits):
@@ -132,12 +148,16 @@ def _check(engine: Engine, claim: Candidate, ledger: Ledger) -> Waiting[dict[str
     if not goal.score(prediction).flipped:
         reason = "the search claimed a text that does not fool the model"
         return {"reason": reason, "unsteady": scores[0].flipped and not engine.copy}
+    recipe, level = engine.recipe, engine.recipe.level and _level(edits)
+    everyday = level == "everyday" or (
+        bool(recipe.members and recipe.level) and (yield from _fell_to_everyday(recipe, ledger))
+    )
     return {
         "status": "success", "adversarial": adversarial, "predicted": prediction.label,
         "edits": edits, "adversarial_confidence": goal.confidence(prediction),
         "unreadable": None, "reason": None,
         "lowest_score": goal.positive_score(prediction) if ledger.keeps_all else None,
-        "level": engine.recipe.level and level_of("+".join(edit.kind for edit in edits)),
+        "level": level, "fell_to_everyday": everyday, "member": recipe.member_for(ledger.text, claim),
     }  # fmt: skip
 
 # %% ../../nbs/engine/attempt.ipynb #ac39f642
@@ -156,7 +176,10 @@ def _nearest_miss(engine: Engine, ledger: Ledger, clean: float) -> Waiting[dict[
 # %% ../../nbs/engine/attempt.ipynb #5d60e305
 def _first_look(engine: Engine, row: Row, seed: int) -> Waiting[list[Prediction]]:
     "The model's answer to the row as written and, if that is wanted, in random spelling."
-    noisy = [respelt(row.text, RATE, seed, protect=engine.recipe.protect)] if engine.respell else []
+    recipe, noisy = engine.recipe, []
+    if engine.respell and not (row.label and engine.goal(engine.scorer.rule, row.label).why_spared):
+        edits = respellings(row.text, RATE, seed, protect=recipe.protect)
+        noisy.append(apply_edits(row.text, edits[: recipe.max_edits]))
     if not engine.copy or noisy in ([], [row.text]):
         return (yield Request([row.text, *noisy]))
     [clean] = yield Request([row.text])
@@ -213,13 +236,18 @@ def error_record(row: Row, reason: str) -> Record:
 
 
 def attempt(engine: Engine, row: Row) -> Waiting[Record]:
-    "Attack `row`. If a defended model ends up wrong, ask whether it would be without its defense."
+    "Attack `row`, and pad it. If a defended model ends up wrong, ask whether it would be without its defense."
     if row.problem:
         return error_record(row, row.problem)
-    record = yield from _attack(engine, row)
+    record, rule = (yield from _attack(engine, row)), engine.scorer.rule
+    if engine.harmless and record.label in rule.positive and record.status in ("success", "failure"):
+        from socattack.engine.padding import rows_to_pass  # only a filter is padded
+
+        goal, seed = Misclassify(rule, record.label or ""), derive_seed(engine.seed, row.text)
+        size = yield from rows_to_pass(row.text, engine.harmless, goal, seed)
+        record = replace(record, padding=size)
     wrong = record.status == "success" or (record.status == "skipped" and not record.reason)
     if not (wrong and engine.scorer.victim.defenses):
         return record
     [alone] = yield Request([record.adversarial or record.text], "undefended")
-    goal = engine.goal(engine.scorer.rule, record.label or "")
-    return replace(record, normalizer_at_fault=goal.is_right(alone))
+    return replace(record, normalizer_at_fault=engine.goal(rule, record.label or "").is_right(alone))

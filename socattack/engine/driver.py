@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from .attempt import Engine, attempt, error_record
 from .boundary import Answer, Refusal, Scorer
 from .faults import describe
-from .ledger import Request, Waiting
+from .ledger import Refused, Request, Waiting
 from ..errors import InputError, ModelError
 from ..records import Record, Row
 from ..victims.base import Input, in_context
@@ -31,11 +31,13 @@ _Ready = list[
 
 
 def _advance(running: _Running, answers: Any) -> Request | Record:
-    for answer in answers or ():
-        if isinstance(answer, Refusal):
-            return error_record(running.row, answer.reason)
     try:
+        for answer in answers or ():
+            if isinstance(answer, Refusal):
+                return running.steps.throw(Refused(answer.reason))
         return running.steps.send(answers)
+    except Refused as refused:
+        return error_record(running.row, str(refused))
     except StopIteration as stop:
         record: Record = stop.value
         return record

@@ -66,7 +66,7 @@ class Misclassify:
         if self.target in self.rule.accepted(self.label):
             return "the row is already in the target class"
         spared = self.positive_only and self.label not in self.rule.positive
-        return "the gates need no attack on this class" if spared else None
+        return "only the positive rows are attacked" if spared else None
 
     @property
     def follows_score(self) -> bool:

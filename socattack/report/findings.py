@@ -75,17 +75,19 @@ class Findings:
 
     def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
         self.header, self.positive = header, positive_classes(header)
-        self.threshold = header.get("settings", {}).get("threshold")
-        self.attacked = 0  # the rows that the next five counts cover
+        self.threshold = header.get("threshold")
+        self.attacked = 0  # the rows that the next six counts cover
         self.queries = Counter[int]()  # successes, by the queries that they took
         self.edited = Counter[int]()  # successes, by how many words they edited
         self.levels = Counter[str | None]()  # successes, by the level that they needed
+        self.members = Counter[str | None]()  # successes, by the member that found them
         self.kinds = Counter[str]()  # the edits of successes, by kind
         self.words = Counter[str]()  # the same edits, by the original word
         self._answers = Counter[str]()  # what successes turned the answer into
         self._clean, self._unreadable = set[str | None](), Counter[str]()
         self._trade_off, self._examples = TradeOff(self.positive), _Examples(self.positive)
-        self.summary = summarise(map(self._count, records), self.positive)
+        most = header.get("settings", {}).get("max_edits")
+        self.summary = summarise(map(self._count, records), self.positive, most)
         measured = self.positive and self.summary["positive"]["recall"]["attack"] is not None
         self.points = self._trade_off.points(self.threshold) if measured else []
         self.examples = self._examples.in_order()
@@ -108,7 +110,8 @@ class Findings:
             self._answers[str(record.predicted)] += 1
         if success and charted:
             self.queries[record.queries] += 1
-            self.levels[record.level] += 1
+            self.levels["everyday" if record.fell_to_everyday else record.level] += 1
+            self.members[record.member] += 1
             self.edited[len(record.edits)] += 1
             self.kinds.update(edit.kind for edit in record.edits)
             self.words.update(edit.original.casefold() for edit in record.edits)
@@ -124,6 +127,9 @@ class Findings:
         mixed = level == "evasive" and header["settings"].get("start_from")
         return {
             "attack": header["attack"],
+            "attack_version": header.get("revision"),
+            "by_member": {name: self.members[name] for name in header.get("members", ())},
+            "max_edits": header.get("settings", {}).get("max_edits"),
             "stand_in": header["stand_in"],
             "planned_rows": header["rows"],
             "first_error": "row {}, {}".format(*errors[0]) if errors else None,

@@ -37,9 +37,8 @@ def other_attacks(summary: Summary) -> list[str]:
     if not (commands := summary.get("other_attacks")):
         return []
     return [
-        "One attack proves little here: our normalizer and our training know how social spells, so "
-        "judge a defense by its worst over social, DeepWordBug and Charmer-Fast.",
-        f"To try the others: {' ; '.join(commands)}",
+        "This attack proves little here, because our defenses know how it spells.",
+        f"To run the standard audit: {' ; '.join(commands)}",
     ]
 
 # %% ../../nbs/report/wording.ipynb #d5465a94

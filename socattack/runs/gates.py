@@ -71,7 +71,7 @@ _SUBJECTS = {  # the rate that each gate limits, and the rows that it is counted
 }
 
 
-def _judge(gate: str, limit: float, rows: Counter[str | None], error: float | None) -> Verdict:
+def _judge(gate: str, limit: float, rows: Counter[str | None], error: float | None, within: str) -> Verdict:
     "`error` is the error rate of the sequential test, for a run that may stop early."
     (subject, among), flag = _SUBJECTS[gate], f"--{gate.replace('_', '-')} {limit:g}"
     bad, unknown, recall = rows["bad"], rows["unknown"], gate == "min_recall"
@@ -85,7 +85,7 @@ def _judge(gate: str, limit: float, rows: Counter[str | None], error: float | No
         missed = missed and settled(bad, total, most, error)
         passed = passed and settled(bad + unknown, total, most, error)
     count, bound = measured - bad if recall else bad, f"{100 * limit:g}%"
-    said = f"{subject} is {count / measured:.1%} ({count:,} of {measured:,})"
+    said = f"{subject}{within * (gate != 'max_false_positives')} is {count / measured:.1%} ({count:,} of {measured:,})"
     if missed:
         return Verdict(
             gate, "missed", f"{said}, {'below' if recall else 'above'} the limit of {bound}."
@@ -116,6 +116,7 @@ def judge(
     records: Iterable[Record],
     positive: Collection[str],
     planned: int | None,  # the rows that the run should have; `None` if it may stop early
+    max_edits: int | None = None,  # the attack's limit, which the sentences state
 ) -> list[Verdict]:
     "A verdict for each gate."
     counts, seen = {gate: Counter[str | None]() for gate in limits}, 0
@@ -125,7 +126,8 @@ def judge(
             count[_outcome_for(gate, record, positive)] += 1
     missing = Counter[str | None](unknown=0 if planned is None else planned - seen)
     error = ERROR / len(counts) if planned is None else None
-    return [_judge(gate, limit, counts[gate] + missing, error) for gate, limit in limits.items()]
+    within = f" within {max_edits} edit{'s' * (max_edits > 1)}" if max_edits else ""
+    return [_judge(gate, limit, counts[gate] + missing, error, within) for gate, limit in limits.items()]
 
 
 def overall_status(verdicts: Iterable[Verdict]) -> str:
