@@ -51,14 +51,15 @@ def model(texts):
     return answers
 
 
-NAMES = """standard tricks characters smuggle social frugal paper greedy greedy-wir beam classical-beam genetic paper-typos only-vowels
+NAMES = """standard tricks characters smuggle
+social frugal paper greedy greedy-wir beam classical-beam genetic paper-typos only-vowels
 only-phonetic only-leet only-insertion only-vowel only-schwa only-soundalike only-metaphone
 only-separator only-mask only-stretch charmer charmer-fast zeroe deepwordbug pruthi textfooler-lite
 textbugger-lite"""
 CASES = {name: {"attack": name} for name in NAMES.split()} | {
-    "standard, one edit": {"max_edits": 1},
-    "standard, everyday": {"level": "everyday"},
-    "standard, labels only": {"labels_only": True},
+    "standard, one edit": {"attack": "standard", "max_edits": 1},
+    "standard, everyday": {"attack": "standard", "level": "everyday"},
+    "standard, labels only": {"attack": "standard", "labels_only": True},
     "social, everyday": {"attack": "social", "level": "everyday"},
     "social, labels only": {"attack": "social", "labels_only": True},
     "social, everyday, labels only": {"attack": "social", "level": "everyday", "labels_only": True},
