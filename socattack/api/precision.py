@@ -32,7 +32,8 @@ def pays(victim: Victim, rows: int) -> bool:
 
 # %% ../../nbs/api/precision.ipynb #889d021e
 def _check(victim: Victim, copy: Victim, texts: list[str]) -> None:
-    exact, rough = np.asarray(victim(texts)), np.asarray(copy(texts))
+    answers = victim(texts), copy(texts)
+    exact, rough = (np.asarray(getattr(one, "scores", one)) for one in answers)
     error, spread = np.abs(rough - exact).mean(), exact.std()
     if not error <= max(spread / 10, 0.01):
         raise NoCopy(
@@ -78,7 +79,7 @@ def checked_copy(scorer: Scorer, texts: Sequence[Any]) -> Scorer:
     trial = [*texts[:8], "Wonderful!", "Awful."]
     try:
         scorer.caller.meter.spend(4 * len(trial))  # as written and respelt, on both models
-        copy = victim.with_model(_copy_of(victim.bare))
+        copy = victim.with_model(_copy_of((victim.inner or victim).bare))
         _check(victim, copy, trial + perturb(trial, 0.5))
     except NoCopy:
         raise

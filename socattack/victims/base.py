@@ -93,6 +93,9 @@ class Victim(ABC):
     remote: bool = False  # whether it sends one request a call, from any number of threads
     timeout: float = 600  # the seconds that it waits for such a request
     usage: Usage | None = None  # if it counts tokens
+    inner: "Victim | None" = None  # of a hardened model, the model behind its defenses
+    positive: Sequence[str] = ()  # the classes that it was hardened to catch
+    threshold: float | None = None  # the probability from which it gives them
 
     @abstractmethod
     def __call__(self, texts: list[Any]) -> Any:
