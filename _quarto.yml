@@ -124,6 +124,13 @@ website:
               - spelling/lexicon.ipynb
               - spelling/sounds.ipynb
               - spelling/readable.ipynb
+          - section: Other languages
+            contents:
+              - spelling/language.ipynb
+              - spelling/detection.ipynb
+              - transforms/habits.ipynb
+              - defenses/candidates.ipynb
+              - defenses/multilingual.ipynb
           - section: Transformations
             contents:
               - transforms/kinds.ipynb

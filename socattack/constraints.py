@@ -9,9 +9,9 @@ __all__ = ['Spans', 'CONSTRAINTS', 'is_stop_word', 'protected_spans', 'checked_p
 # %% ../nbs/constraints.ipynb #31ea845d
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import regex
 from rapidfuzz.distance import Levenshtein
@@ -93,14 +93,23 @@ class Constraints:
     hashtags: bool = False  # whether hashtags may be edited
     readable: bool = False  # whether a reader must be able to get each word back
     max_changes: int = 1  # transformations of one word, one on top of another
+    _language: str = field(default="en", repr=False)  # a row's, so no part of an attack's identity
 
     def __post_init__(self) -> None:
         for name in ("min_letters", "max_words", "max_distance", "max_changes"):
             check_count(name, getattr(self, name))
 
-    def words(self, text: str, seed: int = 0, language: str = "en") -> list[Word]:
+    @property
+    def language(self) -> str:
+        return self._language
+
+    def in_language(self, code: str) -> Self:
+        "The same limits, for a text in another language."
+        return replace(self, _language=code)
+
+    def words(self, text: str, seed: int = 0) -> list[Word]:
         "The words of `text` that may be edited."
-        found = tagged_words(text, seed, language)
+        found = tagged_words(text, seed, self.language)
         return [
             word
             for word in outside(found, protected_spans(text, self.hashtags))
@@ -121,6 +130,11 @@ class Constraints:
         few_enough = edit.kind.count("+") < self.max_changes
         if not (few_enough and self.readable):
             return few_enough
+        if self.language != "en":  # we can tell only that enough is left, and is no other word
+            other = edit.kind != "diacritic" and language_of(self.language).is_common(
+                edit.replacement
+            )
+            return not other and len(edit.replacement.replace("*", "")) >= 0.6 * len(edit.original)
         from socattack.spelling.readable import is_readable  # the default attack does without it
 
         return is_readable(edit.original, edit.replacement)
@@ -139,9 +153,9 @@ class Constraints:
             or Levenshtein.distance(text, apply_edits(text, edits), score_cutoff=limit) <= limit
         )
 
-    def allow(self, text: str, edits: Sequence[Edit], language: str = "en") -> bool:
+    def allow(self, text: str, edits: Sequence[Edit]) -> bool:
         "Whether `edits` keep every limit."
-        allowed = {(word.start, word.end) for word in self.words(text, 0, language)}
+        allowed = {(word.start, word.end) for word in self.words(text)}
         return all((edit.start, edit.end) in allowed for edit in edits) and self.fit(text, edits)
 
 # %% ../nbs/constraints.ipynb #eb194529

@@ -25,6 +25,7 @@ class Row:
     problem: str | None = None  # why it cannot be attacked
     earlier: tuple[Edit, ...] = ()  # edits that broke it in an earlier run, to be tried first
     context: str | None = None  # the other side of a pair, which is never edited
+    language: str = "en"
 
 
 def checked_row(row: int, text: str, label: str | None = None, context: str | None = None) -> Row:
@@ -64,6 +65,7 @@ class Record:
     level: str | None = None  # of the spellings in a success, if the attack has levels
     context: str | None = None  # of a pair; other records are stored without this field
     untried: bool = False  # whether the attack failed without scoring any edited text
+    language: str = "en"  # the ISO 639 code of the language that the row was attacked in
     member: str | None = None  # of the ensemble, that found the success
     fell_to_everyday: bool = False  # whether everyday spellings alone broke the row, in any number
     padding: int | None = None  # the harmless rows that got a caught row past; 0 if none did

@@ -209,6 +209,9 @@ class Ensemble(Recipe):
             ensemble, lambda one: one.protecting(ensemble.protect[len(self.protect) :])
         )
 
+    def in_language(self, code: str) -> Self:
+        return self._with(copy(self), lambda one: one.in_language(code))
+
     def limited(self, max_edits: int | None) -> Self:
         return self._with(super().limited(max_edits), lambda one: one.limited(max_edits))
 

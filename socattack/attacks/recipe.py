@@ -180,6 +180,12 @@ class Recipe(Traits, ABC):
             attack.protect = (*self.protect, *patterns)
         return attack
 
+    def in_language(self, code: str) -> Self:
+        "A copy for a row in this language. A baseline knows only its own."
+        attack = copy(self)
+        attack.constraints = self.constraints and self.constraints.in_language(code)
+        return attack
+
     def limited(self, max_edits: int | None) -> Self:
         "A copy whose successes have at most this many edits."
         attack = copy(self)

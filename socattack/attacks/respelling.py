@@ -14,6 +14,7 @@ from typing import overload
 from ..constraints import Constraints, matched_spans, outside
 from ..errors import InputError, check_rate, texts_in
 from ..records import checked_row
+from ..spelling.language import one_language
 from ..text import Edit, Word, apply_edits, derive_seed
 from ..transforms.evasive import evasive
 from ..transforms.everyday import everyday
@@ -45,10 +46,13 @@ def respellings(
     seed: int,
     transforms: Sequence[Transform] | None = None,  # levels to draw from, and not the paper's kinds
     protect: Iterable[str] = (),  # regular expressions for what is never edited
+    language: str = "en",
 ) -> list[Edit]:
     "Edits that respell about `rate` of the editable words of `text`."
-    edits = []
-    for word in outside(Constraints().words(text, seed), matched_spans(text, protect)):
+    edits, limits = [], Constraints().in_language(language)
+    if transforms is None and language != "en":  # the paper's kinds are English
+        transforms = (everyday, evasive)
+    for word in outside(limits.words(text, seed), matched_spans(text, protect)):
         if (rng := word.rng("respelt")).random() < rate:
             spelling = _papers(word, rng) if transforms is None else drawn(word, transforms)
             if spelling:
@@ -62,29 +66,34 @@ def respelt(
     seed: int,
     transforms: Sequence[Transform] | None = None,
     protect: Iterable[str] = (),
+    language: str = "en",
 ) -> str:
     "`text` with those edits made."
-    return apply_edits(text, respellings(text, rate, seed, transforms, protect))
+    return apply_edits(text, respellings(text, rate, seed, transforms, protect, language))
 
 # %% ../../nbs/attacks/respelling.ipynb #4ca2a8d9
 @overload
-def perturb(texts: str, rate: float = RATE, seed: int = 0) -> str: ...  # type: ignore[overload-overlap]
+def perturb(texts: str, rate: float = RATE, seed: int = 0, language: str = "en") -> str: ...  # type: ignore[overload-overlap]
 @overload
-def perturb(texts: Iterable[str], rate: float = RATE, seed: int = 0) -> list[str]: ...
+def perturb(
+    texts: Iterable[str], rate: float = RATE, seed: int = 0, language: str = "en"
+) -> list[str]: ...
 def perturb(
     texts: str | Iterable[str],
     rate: float = RATE,  # the chance that a word is respelt
     seed: int = 0,
+    language: str = "en",  # an ISO 639 code
 ) -> str | list[str]:
     "A text, or each of a list of texts, in random social-media spelling."
     check_rate("rate", rate)
+    language = one_language(language).code
     if isinstance(texts, str):
-        return perturb([texts], rate, seed)[0]
+        return perturb([texts], rate, seed, language)[0]
     seen: Counter[int] = Counter()
     results = []
     for number, text in enumerate(texts_in(texts, "perturb")):
         if problem := checked_row(number, text).problem:
             raise InputError(f"Cannot respell item {number}: {problem}.")
         seen[key := derive_seed(seed, text)] += 1
-        results.append(respelt(text, rate, derive_seed(key, seen[key])))
+        results.append(respelt(text, rate, derive_seed(key, seen[key]), language=language))
     return results

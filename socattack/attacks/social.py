@@ -104,7 +104,8 @@ class Parts:
         "The single words that may be edited at the evasive level."
         words, limits = self.words, self.attack.constraints
         if self.attack.unconstrained:
-            words = list(filter(limits.is_long_enough, tagged_words(self.text, self.seed)))
+            every = tagged_words(self.text, self.seed, limits.language)
+            words = list(filter(limits.is_long_enough, every))
         return outside(words, self.fixed)
 
     @cached_property
@@ -212,7 +213,11 @@ class Social(Spelt):
     def kinds(self) -> list[str]:
         unused = {"mask"} if self.unconstrained else {"mask", *WHOLE_TEXT, *SPANS}
         return [
-            *EVERYDAY,
+            *(
+                kind
+                for kind in EVERYDAY
+                if kind != "diacritic" or self.constraints.language != "en"
+            ),
             *(kind for kind in DISGUISES if self.level == "evasive" and kind not in unused),
         ]
 

@@ -19,6 +19,7 @@ from ..errors import InputError, choose
 from ..search.climb import State
 from ..search.core import Case, Edits, Steps, Task, as_edit
 from ..search.fewest import Fewest, Near
+from ..spelling.language import language_of
 from ..text import Edit, Word, word_spans
 from ..transforms.characters import characters, is_one_change
 from ..transforms.evasive import is_trick
@@ -79,8 +80,9 @@ class Characters(_Evasive):
 
     def within_limits(self, text: str, edits: Edits) -> bool:
         free = {(word.start, word.end, "character") for word in Parts(self, text).free}
+        language = language_of(self.constraints.language)
         return self.constraints.fit(text, edits) and all(
-            (e.start, e.end, e.kind) in free and is_one_change(e.original, e.replacement)
+            (e.start, e.end, e.kind) in free and is_one_change(e.original, e.replacement, language)
             for e in edits
         )
 

@@ -74,6 +74,9 @@ def _texts(command: ArgumentParser) -> None:
     add("data", nargs="?", metavar="TEXT|FILE", help="(default: lines from standard input)")
     add("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
     add("--out", metavar="FILE", help="write every column to a .csv or .jsonl file")
+    add(
+        "--language", default="en", metavar="CODE", help="an ISO 639 code, such as de (default: en)"
+    )
     _add_flags(command, named("split text_column no_header encoding limit"))
 
 
@@ -86,9 +89,6 @@ def _perturb(command: ArgumentParser) -> None:
 def _normalize(command: ArgumentParser) -> None:
     _texts(command)
     add = command.add_argument
-    add(
-        "--language", default="en", metavar="CODE", help="an ISO 639 code, such as de (default: en)"
-    )
     add("--vocabulary", metavar="FILE", help="words of your own, to leave alone and to restore")
     add("--pairs", metavar="FILE", help="learn from a file with the columns raw and normal")
     add("--rewriter", metavar="DIR", help="the second stage, from socattack train rewriter")

@@ -113,7 +113,7 @@ def perturb(args: Namespace) -> int:
     from socattack.attacks import respelling
 
     rate = respelling.RATE if args.rate is None else args.rate
-    return _rewrite(args, lambda texts: respelling.perturb(texts, rate, args.seed))
+    return _rewrite(args, lambda texts: respelling.perturb(texts, rate, args.seed, args.language))
 
 # %% ../../nbs/cli/texts.ipynb #550aa8dd
 def read_pairs(path: str) -> Iterator[tuple[Any, Any]]:

@@ -8,6 +8,7 @@ __all__ = ['Survey', 'survey']
 # %% ../../nbs/data/survey.ipynb #06f45fa7
 import hashlib
 import heapq
+import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,7 @@ class Survey:
     texts: list[Any]  # the first few that are not blank, or the first few pairs
     fingerprint: str  # of the rows, whatever the file's format
     sample: list[Row] | None  # the rows drawn for --limit, in the order of the data
+    spread: list[str]  # up to 1,000 texts from all over the data, to tell its languages by
 
     @property
     def chosen(self) -> frozenset[int] | None:
@@ -47,6 +49,7 @@ def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
     "Read `source` through, and refuse it if no row can be used."
     content, labels, texts = hashlib.sha256(), set(), list[Any]()
     size, usable, problem, drawn = 0, False, None, list[tuple[int, int, Row]]()
+    spread, draw = list[str](), random.Random(0).random
     for row in source.rows():
         content.update(ascii((subject(row), (row.label or "").casefold())).encode())
         size, usable, problem = size + 1, usable or not row.problem, problem or row.problem
@@ -58,6 +61,8 @@ def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
             )
         if len(texts) < 16 and row.text.strip() and not row.problem:
             texts.append(row.text if row.context is None else Pair(row.context, row.text))
+        if (place := size - 1 if size <= 1000 else int(draw() * size)) < 1000:
+            spread[place : place + 1] = [row.text[:1000]]
         if limit is not None:  # the row with the largest key is the next to go
             add: Any = heapq.heappush if len(drawn) < limit else heapq.heappushpop
             add(drawn, (-derive_seed(seed, row.row), -row.row, row))
@@ -68,4 +73,4 @@ def survey(source: Source, limit: int | None = None, seed: int = 0) -> Survey:
     sample = None
     if limit is not None and limit < size:
         size, sample = limit, sorted((row for *_, row in drawn), key=lambda row: row.row)
-    return Survey(source, size, sorted(labels), texts, content.hexdigest()[:16], sample)
+    return Survey(source, size, sorted(labels), texts, content.hexdigest()[:16], sample, spread)

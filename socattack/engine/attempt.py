@@ -178,7 +178,7 @@ def _first_look(engine: Engine, row: Row, seed: int) -> Waiting[list[Prediction]
     "The model's answer to the row as written and, if that is wanted, in random spelling."
     recipe, noisy = engine.recipe, []
     if engine.respell and not (row.label and engine.goal(engine.scorer.rule, row.label).why_spared):
-        edits = respellings(row.text, RATE, seed, protect=recipe.protect)
+        edits = respellings(row.text, RATE, seed, protect=recipe.protect, language=row.language)
         noisy.append(apply_edits(row.text, edits[: recipe.max_edits]))
     if not engine.copy or noisy in ([], [row.text]):
         return (yield Request([row.text, *noisy]))
@@ -200,7 +200,7 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
         row.row, row.text, label, "skipped", predicted=goal.given(clean), queries=1,
         labelled=row.label is not None, words=len(word_spans(row.text)), clean=goal.given(clean),
         random=goal.given(noisy[0])[:200] if noisy else None, confidence=goal.confidence(clean),
-        positive_score=goal.positive_score(clean), context=row.context,
+        positive_score=goal.positive_score(clean), context=row.context, language=row.language,
     )  # fmt: skip
     if not goal.is_right(clean):
         return record
@@ -232,15 +232,21 @@ def _attack(engine: Engine, row: Row) -> Waiting[Record]:
 def error_record(row: Row, reason: str) -> Record:
     "The record of a row that could not be measured."
     record = Record(row.row, row.text, row.label, "error", reason=reason)
-    return replace(record, labelled=bool(row.label), context=row.context)
+    return replace(record, labelled=bool(row.label), context=row.context, language=row.language)
 
 
 def attempt(engine: Engine, row: Row) -> Waiting[Record]:
     "Attack `row`, and pad it. If a defended model ends up wrong, ask whether it would be without its defense."
     if row.problem:
         return error_record(row, row.problem)
+    if row.language != "en":
+        engine = replace(engine, recipe=engine.recipe.in_language(row.language))
     record, rule = (yield from _attack(engine, row)), engine.scorer.rule
-    if engine.harmless and record.label in rule.positive and record.status in ("success", "failure"):
+    if (
+        engine.harmless
+        and record.label in rule.positive
+        and record.status in ("success", "failure")
+    ):
         from socattack.engine.padding import rows_to_pass  # only a filter is padded
 
         goal, seed = Misclassify(rule, record.label or ""), derive_seed(engine.seed, row.text)
@@ -250,4 +256,6 @@ def attempt(engine: Engine, row: Row) -> Waiting[Record]:
     if not (wrong and engine.scorer.victim.defenses):
         return record
     [alone] = yield Request([record.adversarial or record.text], "undefended")
-    return replace(record, normalizer_at_fault=engine.goal(rule, record.label or "").is_right(alone))
+    return replace(
+        record, normalizer_at_fault=engine.goal(rule, record.label or "").is_right(alone)
+    )

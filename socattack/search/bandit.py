@@ -16,7 +16,7 @@ from rapidfuzz.distance.Prefix import similarity as shared_prefix
 
 from ..constraints import is_stop_word
 from .core import Option, Task, as_edit
-from ..spelling.lexicon import rarity
+from ..spelling.language import language_of
 from ..text import Edit, Word
 from ..transforms.kinds import SPANS
 
@@ -31,7 +31,7 @@ def word_prior(word: Word) -> float:
         weight = -1
     elif word.pos in SPANS:
         weight = 0.5 if len(word.text) > 1 else -1
-    return math.exp(weight + 0.1 * min(rarity(word.text), 4.5))
+    return math.exp(weight + 0.1 * min(language_of(word.language).rarity(word.text), 4.5))
 
 # %% ../../nbs/search/bandit.ipynb #52637c18
 def spelling_priors(words: Iterable[str], spelts: Iterable[str]) -> list[float]:

@@ -150,7 +150,9 @@ class Task(Case):
             return []
         return [
             replace(edit, replacement=text, kind=f"{edit.kind}+{kind}")
-            for text, kind in spell(Word(edit.replacement, seed=self.seed), self.transforms)
+            for text, kind in spell(
+                Word(edit.replacement, "", 0, self.seed, self.constraints.language), self.transforms
+            )
             if text != edit.original
         ]
 

@@ -14,8 +14,8 @@ from functools import cache
 import regex
 from rapidfuzz.distance import Levenshtein
 
+from ..spelling.language import ENGLISH, Language, language_of
 from ..spelling.letters import split_letters
-from ..spelling.lexicon import is_common
 from ..text import Word
 from .kinds import LONGEST_WORD, Spelling
 
@@ -23,7 +23,7 @@ from .kinds import LONGEST_WORD, Spelling
 _TO_REPLACE, _TO_DELETE = 5, 6  # the letters that a word needs
 
 
-def is_one_change(word: str, spelt: str) -> bool:
+def is_one_change(word: str, spelt: str, language: Language = ENGLISH) -> bool:
     "Whether `spelt` is `word` with one character changed, within the rules above."
     old, new = split_letters(word)[0], split_letters(spelt)[0]
     if len(changes := Levenshtein.editops(old, new)) != 1:
@@ -37,7 +37,9 @@ def is_one_change(word: str, spelt: str) -> bool:
     read = ["".join(pieces)]
     if change == "replace" or " " in spelt:  # a mark that is only added leaves the word whole
         read += [piece for piece in pieces if len(piece) > 2]
-    return not any(is_common(one) and one != regex.sub("['’]", "", word) for one in read)
+    others = [one for one in read if one != regex.sub("['’]", "", word)]
+    # Where we have no list of words, any other string may be one.
+    return not any(map(language.is_common, others)) if language.listed_as else not others
 
 # %% ../../nbs/transforms/characters.ipynb #k7
 _ASCII = ["", " ", *string.ascii_lowercase, *string.digits, *string.punctuation]
@@ -56,12 +58,13 @@ def _in_slot(word: Word, slot: int, rng: random.Random) -> Iterator[Spelling]:
     "Each character in one slot. Even slots are gaps, and odd ones are letters."
     letters, _ = split_letters(word.text)
     before, after = "".join(letters[: slot // 2]), "".join(letters[(slot + 1) // 2 :])
-    alphabet = _ASCII + rng.sample(_unicode(), 20)
-    for character in sorted(
-        alphabet, key=lambda c: rng.expovariate(3 if c in string.ascii_lowercase else 1)
-    ):
+    language = language_of(word.language)
+    own = [letter for letter in language.alphabet if not letter.isascii()]
+    alphabet = _ASCII + own + rng.sample(_unicode(), 20)
+    usual = string.ascii_lowercase + "".join(own)
+    for character in sorted(alphabet, key=lambda c: rng.expovariate(3 if c in usual else 1)):
         spelt = before + (character.upper() if word.text.isupper() else character) + after
-        if spelt == spelt.strip() and is_one_change(word.text, spelt):
+        if spelt == spelt.strip() and is_one_change(word.text, spelt, language):
             yield Spelling(spelt, "character")
 
 

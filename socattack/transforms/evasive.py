@@ -7,10 +7,12 @@ __all__ = ['Letters', 'Spans', 'Trick', 'TRICKS', 'evasive', 'spaced_text', 'glu
 
 # %% ../../nbs/transforms/evasive.ipynb #e2491f81
 import random
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations, count, islice, pairwise
+from itertools import chain, combinations, count, islice, pairwise
 
+from ..spelling.language import ENGLISH, Language, base_of, language_of
 from socattack.spelling.letters import (
     EMOJI,
     INVISIBLE,
@@ -19,10 +21,9 @@ from socattack.spelling.letters import (
     WRAPPERS,
     accented,
     alphabets,
-    lookalikes,
     split_letters,
+    twins,
 )
-from ..spelling.lexicon import is_common
 from ..spelling.model import shipped_model
 from ..spelling.rewrites import contexts
 from ..text import Edit, Word, derive_seed, word_spans
@@ -39,10 +40,18 @@ def _with(letters: Letters, changes: dict[int, str]) -> str:
     return "".join(changed)
 
 
-def _leet(letters: Letters, rng: random.Random) -> Iterator[str]:
+def _looks(letter: str) -> str:
+    "The plain Latin letter that a letter of any alphabet is nearest to in shape."
+    base = base_of(letter[0].lower()[0])
+    return base if base.isascii() else "".join(twins(base)[:1]).lower()
+
+
+def _leet(
+    letters: Letters, rng: random.Random, looks: Callable[[str], str] = str.lower
+) -> Iterator[str]:
     rates, found, everywhere = shipped_model().rates, [], []
-    for letter in dict.fromkeys(map(str.lower, letters)):
-        spots = [at for at, other in enumerate(letters) if other.lower() == letter]
+    for letter in dict.fromkeys(map(looks, letters)):
+        spots = [at for at, other in enumerate(letters) if looks(other) == letter]
         for sign in SHAPES.get(letter, ""):
             counted = rates.of(contexts(letter, 0, 1)[:1] * 4).get(sign, 0)
             weight = (counted + 2e-5) ** 0.5 * rng.uniform(0.7, 1)
@@ -61,11 +70,17 @@ def _swapped(
     letters: Letters, rng: random.Random, glyphs: Callable[[str], list[str]]
 ) -> Iterator[str]:
     "One letter in another shape, and then up to a third of them, by turns."
-    spots = [at for at, letter in enumerate(letters) if letter.isascii() and glyphs(letter)]
+    spots = [at for at, letter in enumerate(letters) if glyphs(letter)]
     most = min(len(spots), max(len(letters) // 3, 1))
     for turn in count() if spots else ():
         chosen = rng.sample(spots, most if turn % 2 else 1)
         yield _with(letters, {at: rng.choice(glyphs(letters[at])) for at in chosen})
+
+
+def _any_accent(letter: str) -> list[str]:
+    "`letter` with an accent. Unicode has few such letters ready made for Cyrillic and Greek."
+    bare = letter.lower() != letter.upper() and len(unicodedata.normalize("NFD", letter)) == 1
+    return accented(letter) if letter.isascii() else [letter + "\u0301", letter + "\u0308"] * bare
 
 
 def _styled(letters: Letters, rng: random.Random) -> Iterator[str]:
@@ -79,15 +94,16 @@ def _case(letters: Letters, rng: random.Random) -> Iterator[str]:
 
 # %% ../../nbs/transforms/evasive.ipynb #c285ea79
 def _parted(
-    letters: Letters, rng: random.Random, marks: Sequence[str], all_gaps: float
+    letters: Letters, rng: random.Random, marks: Sequence[str], all_gaps: float, language: Language
 ) -> Iterator[str]:
     gaps = [at for at in range(1, len(letters)) if (letters[at - 1][0] + letters[at][0]).isalpha()]
+    if len(letters) == 1 and language is not ENGLISH:  # the next character is the next word
+        yield from (letters[0] + mark for mark in rng.sample(marks, 8))
     while gaps:
         mark = rng.choice(marks)
         chosen = gaps if rng.random() < all_gaps else [rng.choice(gaps)]
         spelt = _with(letters, {at: mark + letters[at] for at in chosen})
-        two_words = mark == " " and len(chosen) == 1 and all(map(is_common, spelt.lower().split()))
-        if not two_words:
+        if not (mark == " " and len(chosen) == 1 and all(map(language.is_common, spelt.split()))):
             yield spelt
 
 
@@ -103,17 +119,25 @@ _ROUNDS = 8
 def evasive(word: Word) -> Iterator[Spelling]:
     "Disguises that keep every letter of the word visible. They vary with the word's seed."
     letters, plain = split_letters(word.text)
-    if len(letters) > LONGEST_WORD or not any(c.isascii() and c.isalpha() for c in plain):
+    other = (language := language_of(word.language)) is not ENGLISH
+    if len(letters) > LONGEST_WORD or not any(
+        c.isalpha() and (other or c.isascii()) for c in plain
+    ):
         return
     rng, seen = word.rng("evasive"), {word.text}
+    spaced = [" ".join(letters)] * (other and len(letters) > 2 and word.text.isalpha())
+
+    def glyphs(shapes: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+        return lambda letter: shapes(letter) if other or letter.isascii() else []
+
     families = {
-        "leet": _leet(letters, rng),
-        "separator": _parted(letters, rng, [*". -" * 5, *SEPARATORS], 0.5),
-        "lookalike": _swapped(letters, rng, lookalikes),
+        "leet": _leet(letters, rng, _looks if other else str.lower),
+        "separator": chain(spaced, _parted(letters, rng, [*". -" * 5, *SEPARATORS], 0.5, language)),
+        "lookalike": _swapped(letters, rng, glyphs(twins)),
         "styled": _styled(letters, rng),
-        "emoji": _parted(letters, rng, EMOJI, 0),
-        "accent": _swapped(letters, rng, accented),
-        "invisible": _parted(letters, rng, INVISIBLE, 0.3),
+        "emoji": _parted(letters, rng, EMOJI, 0, language),
+        "accent": _swapped(letters, rng, glyphs(_any_accent)),
+        "invisible": _parted(letters, rng, INVISIBLE, 0.3, language),
         "wrapped": _wrapped(letters, rng),
         "case": _case(letters, rng),
     }
@@ -150,7 +174,9 @@ def spaced_text(text: str, protected: Spans = (), seed: int = 0) -> list[Edit]:
     edits = []
     for start, end in _free_words(text, protected):
         letters, _ = split_letters(word := text[start:end])
-        spelt = " ".join(letters) + " " * text.startswith(" ", end)
+        spelt = " ".join(letters) + " " * (
+            text.startswith(" ", end) or text[end : end + 1].isalpha()
+        )
         if spelt != word and any(map(str.isalpha, word)):
             edits.append(Edit(start, end, word, spelt, "spaced-text"))
     return edits
@@ -191,7 +217,7 @@ def is_trick(text: str, protected: Spans, edits: Iterable[Edit]) -> bool:
 # %% ../../nbs/transforms/evasive.ipynb #b52747ac
 def glued(text: str, word: Word, protected: Spans = ()) -> list[Edit]:
     "`word` run into the word before it, and into the word after it."
-    edits = []
+    edits, is_common = [], language_of(word.language).is_common
     for start, space, end in _adjacent_words(text, tuple(protected)):
         if word.end in (space, end) and not is_common(text[start:end].replace(" ", "").lower()):
             first, last = min(space, word.start), max(space + 1, word.end)

@@ -61,6 +61,7 @@ EVERYDAY = {
     "vowel": 'vowels left out, as in "wndrfl"',
     "schwa": 'unstressed vowels left out, as in "cnsistntly"',
     "soundalike": 'spelt by ear or in shorthand, as in "gr8"',
+    "diacritic": 'an accent left off, written out or mistaken, as in "schoen" for "schön"',
 }
 _WHOLE_TEXT = {
     "spaced-text": 'every letter of the text set apart, as in "s o  d u l l"',

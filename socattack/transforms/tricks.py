@@ -12,8 +12,8 @@ from itertools import chain, zip_longest
 
 import regex
 
+from ..spelling.language import language_of
 from ..spelling.letters import split_letters
-from ..spelling.lexicon import is_common
 from ..text import Word
 from .kinds import LONGEST_WORD, Spelling
 
@@ -54,7 +54,9 @@ def _flags(word: str) -> Iterator[str]:
 
 def _prefixed(word: Word) -> Iterator[str]:
     for letter in word.rng("prefix").sample(string.ascii_lowercase, 26):
-        if len(word.text) > 3 and not is_common(letter + word.text.lower()):
+        if len(word.text) > 3 and not language_of(word.language).is_common(
+            letter + word.text.lower()
+        ):
             yield letter + word.text
 
 
