@@ -109,7 +109,7 @@ def _close(
         "stopped_early": early is not None,
         "cut_off": cut_off,
         "settings": writer.header["settings"] | vars(config.execution) | vars(config.gates),
-        **{name: ready.header[name] for name in ("command", "warnings")},
+        **{name: ready.header[name] for name in ("command", "warnings", "next")},
     }
     write_json(folder / HEADER, writer.header | ending)
     write_json(folder / SUMMARY, (run := Run(folder)).summary())

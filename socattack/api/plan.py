@@ -19,7 +19,7 @@ from .. import __version__
 from .calibrate import Calibration, calibrate
 from .parts import build_caller, build_recipe, survey_rows
 from .precision import choose_copy
-from .repeat import command_for, plain
+from .repeat import command_for, next_commands, plain
 from .safeguards import check_set_up, is_normalized, other_attacks
 from ..attacks.recipe import Recipe
 from ..config import Config
@@ -201,6 +201,7 @@ def plan(config: Config) -> Plan:
         data, found = for_filter(config, strata, found, harmless)
     goal = partial(Misclassify, target=found.target, positive_only=positive_only)
     engine, notes = build_engine(config, found.scorer, recipe, goal, data.texts, data.size)
+    stronger = other_attacks(config, recipe.name)
     header = {
         "model": victim.name, "model_revision": _model_revision(victim), "device": victim.device,
         "data": data.source.name, "rows": data.size, "attack": recipe.name,
@@ -211,7 +212,8 @@ def plan(config: Config) -> Plan:
         "precision": "fast" if engine.copy else "exact", **answers,
         "notes": [found.note, *notes] if found.note else notes, "warnings": warnings,
         "command": command_for(config), "settings": settings, "versions": _versions(),
-        "other_attacks": other_attacks(config, recipe.name) if is_normalized(victim) else [],
+        "other_attacks": stronger if is_normalized(victim) else [],
+        "next": next_commands(config) | dict(zip(["standard"], stronger, strict=False)),
         "fingerprints": {
             "data": data.fingerprint,
             "meaning of the labels": fingerprint({k.casefold(): v for k, v in found.labels.items()}),

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from ..records import Record
 from ..report.findings import Findings
 from ..report.highlight import printable, render
-from ..report.wording import cautions, spending, verdict
+from ..report.wording import cautions, facts, spending, verdict
 from ..runs.store import REPORT, read_header, read_records
 from ..storage import replacing
 
@@ -91,10 +91,22 @@ class Run:
 
     def __repr__(self) -> str:
         from socattack.report.scope import scope
+        from socattack.report.terminal import curve_lines
 
         summary, limits = self._findings.summary, map(" ".join, scope(self._findings).items())
         cost = spending(self._header, summary)
-        return printable("\n".join([verdict(summary), *limits, *cost, *cautions(summary)]))
+        return printable(
+            "\n".join(
+                [
+                    verdict(summary),
+                    *curve_lines(summary),
+                    *facts(summary),
+                    *limits,
+                    *cost,
+                    *cautions(summary),
+                ]
+            )
+        )
 
     def _repr_html_(self) -> str:
         from socattack.report.page import digest_html

@@ -109,7 +109,7 @@ def other_attacks(config: Config, tried: str) -> list[str]:
     "The command that repeats an audit as the standard one, unless it is that already."
     attack = config.attack
     if (
-        tried == "standard"
+        tried in ("standard", "ensemble")
         and attack.constraints is None
         and str(attack.level).lower() != "everyday"
     ):

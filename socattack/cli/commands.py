@@ -40,8 +40,9 @@ def audit(args: Namespace) -> int:
         if "run" not in vars(error):
             raise
         run, fault = vars(error)["run"], error
-    show_run(run._findings, Console())
-    print(printable(f"Report: {Path(args.out or out(run.path.name), REPORT).expanduser()}"))
+    folder = Path(args.out or out(run.path.name)).expanduser()
+    show_run(run._findings, Console(), str(folder))
+    print(printable(f"Report: {folder / REPORT}"))
     if isinstance(fault, AssertionError):
         note(str(fault))
         return 1
@@ -76,7 +77,7 @@ def report(args: Namespace) -> int:
         if (path := Path(args.export).expanduser()).resolve() == (run.path / RESULTS).resolve():
             raise InputError(f"{path} is the run itself. Export to another file.")
         export((result.to_dict() for result in run), path)
-    show_run(run._findings, Console())
+    show_run(run._findings, Console(), str(args.run))
     write_json(run.path / SUMMARY, run.summary())
     print(printable(f"Report: {run.report(args.run)}"))
     return 0

@@ -14,10 +14,10 @@ from operator import itemgetter
 from typing import Any
 
 from ..records import Record
-from ..runs.measures import is_spared, rate, summarise
+from ..runs.measures import Tally, is_spared, rate, summarise
 from ..runs.store import positive_classes
 from ..runs.thresholds import TradeOff
-from ..transforms.kinds import LEVELS, WHOLE_TEXT
+from ..transforms.kinds import LEVELS
 
 # %% ../../nbs/report/findings.ipynb #7be54d5a
 _EXAMPLES = 1000  # of each outcome
@@ -35,10 +35,10 @@ def _label_map(header: Mapping[str, Any], renaming: Mapping[str, str] | None) ->
 
 # %% ../../nbs/report/findings.ipynb #41115583
 def _natural_first(record: Record) -> tuple[int, ...]:
-    "A sort key that puts first the examples that a person is likeliest to write."
+    "A sort key that puts first the fewest edits, and then those that a person is likeliest to write."
     kinds = [edit.kind for edit in record.edits]
     return (
-        record.level == "evasive", not WHOLE_TEXT.isdisjoint(kinds), len(kinds),
+        len(kinds), record.level == "evasive",
         -kinds.count("attested"), len(record.text) // 80 if kinds else 0, record.row,
     )  # fmt: skip
 
@@ -76,9 +76,8 @@ class Findings:
     def __init__(self, header: Mapping[str, Any], records: Iterable[Record]) -> None:
         self.header, self.positive = header, positive_classes(header)
         self.threshold = header.get("threshold")
-        self.attacked = 0  # the rows that the next six counts cover
+        self.attacked = 0  # the rows that the next five counts cover
         self.queries = Counter[int]()  # successes, by the queries that they took
-        self.edited = Counter[int]()  # successes, by how many words they edited
         self.levels = Counter[str | None]()  # successes, by the level that they needed
         self.members = Counter[str | None]()  # successes, by the member that found them
         self.kinds = Counter[str]()  # the edits of successes, by kind
@@ -96,6 +95,7 @@ class Findings:
         if self.summary["targeted"] and self.positive:
             for name in ("recall", "false_positive_rate"):
                 self.summary["positive"][name] |= rate("attack", 0, 0)
+            self.summary |= Tally().curve()
 
     def _count(self, record: Record) -> Record:
         success = record.status == "success"
@@ -112,7 +112,6 @@ class Findings:
             self.queries[record.queries] += 1
             self.levels["everyday" if record.fell_to_everyday else record.level] += 1
             self.members[record.member] += 1
-            self.edited[len(record.edits)] += 1
             self.kinds.update(edit.kind for edit in record.edits)
             self.words.update(edit.original.casefold() for edit in record.edits)
         return record

@@ -14,8 +14,8 @@ from markupsafe import Markup
 from .findings import Findings
 from .highlight import render
 from .scope import glossary, scope
-from .summaries import tables, thresholds
-from .wording import cautions, spending, verdict
+from .summaries import curve_table, tables, thresholds
+from .wording import cautions, facts, next_step, spending, verdict
 
 # %% ../../nbs/report/page.ipynb #28359927
 def _shared_parts(found: Findings) -> dict[str, object]:
@@ -24,6 +24,7 @@ def _shared_parts(found: Findings) -> dict[str, object]:
         "header": found.header, "summary": summary,
         "verdict": verdict(summary), "gates": summary["gates"], "cautions": cautions(summary),
         "scope": scope(found), "glossary": glossary(found), "tables": tables(summary),
+        "curve": curve_table(summary), "facts": facts(summary), "next_step": next_step(found.header, summary),
         "thresholds": thresholds(found), "spending": spending(found.header, summary),
     }  # fmt: skip
 
@@ -35,13 +36,14 @@ def digest_html(found: Findings) -> str:
 
 def report_html(found: Findings) -> str:
     "The whole page."
-    from socattack.report.figures import TRADE, images  # matplotlib is slow to import
+    from socattack.report.figures import CURVE, TRADE, images  # matplotlib is slow to import
 
     script, examples = render("report.js"), found.examples
     return render(
         "report.html",
         **_shared_parts(found),
         trade=(drawn := images(found)).pop(TRADE, None),
+        chart=drawn.pop(CURVE, None),
         images=drawn,
         examples=examples,
         statuses=dict.fromkeys(record.outcome for record in examples),

@@ -71,14 +71,22 @@ def scope(found: Findings) -> dict[str, str]:
     )
     if spans := [name for kind, name in _SPANS.items() if kind in header.get("kinds", ())]:
         tried += f" Besides words, it could disguise {', '.join(spans)}."
-    protect, unedited = settings.get("protect") or "", summary["spared"] + summary["untried"]
+    if members := header.get("members"):
+        tried += f" It is version {header['revision']} of an ensemble of {', '.join(members)}."
+    protect, others = settings.get("protect") or "", header.get("attacked") == "positive"
+    unedited, most = (
+        summary["spared"] * (not others) + summary["untried"],
+        settings.get("max_edits"),
+    )
     patterns = protect if isinstance(protect, str) else " or ".join(protect)
     untried: list[Any] = [
         unedited and f"{counted(unedited)} that the model had right",
+        others and summary["spared"] and "attacks on the other classes (--both-ways)",
+        most and f"more than {counted(most, 'edit', 'edits')}",
         settings.get("context_column") is not None and "any edit to the context",
         patterns and f"any edit to what {patterns} matches",
         *_edits_not_tried(header),
-        "other attacks" + ", such as --attack charmer-fast" * ("charmer" not in header["attack"]),
+        "other attacks",
     ]
     return {
         "A success is": f"a rewritten text that {_success(found)}. No person checked that it reads the same.",

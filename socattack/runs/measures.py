@@ -177,6 +177,13 @@ def summarise(
         if record.label is not None:
             classes[record.label].add(record)
     filtering = positives.given["clean"].total() > 0
+    by_class = {
+        name: one.measures() | one.curve(max_edits) for name, one in sorted(classes.items())
+    }
+    curves = {
+        name: [v for v in one["by_edits"].values() if v is not None][1:]
+        for name, one in by_class.items()
+    }
     filter_rates = {
         "label": " or ".join(positive),
         "labels": positive,
@@ -190,9 +197,10 @@ def summarise(
         "by_edits_measure": "recall" if filtering else "accuracy",
         "held": (positives if filtering else whole).held(),
         "padding": _padding(positives),
-        "by_class": {
-            name: one.measures() | one.curve(max_edits) for name, one in sorted(classes.items())
-        },
+        "by_class": by_class,
+        "weakest_class": min(
+            filter(curves.get, curves), key=lambda name: sum(curves[name]), default=None
+        ),
         "positive": filter_rates if positive else None,
         **_renaming(whole),
     }
