@@ -165,6 +165,8 @@ website:
               - victims/endpoint.ipynb
               - victims/templates.ipynb
               - victims/http.ipynb
+              - victims/detectors.ipynb
+              - victims/coverage.ipynb
               - victims/networks.ipynb
               - victims/words.ipynb
               - victims/load.ipynb
@@ -193,6 +195,7 @@ website:
               - api/plan.ipynb
               - api/resume.ipynb
               - api/audit.ipynb
+              - api/entities.ipynb
               - api/single.ipynb
               - api/results.ipynb
               - api/comparison.ipynb

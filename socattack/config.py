@@ -350,6 +350,7 @@ def takes(settings: Iterable[Field[Any]]) -> Callable[[F], F]:
 
         @wraps(function)
         def call(*args: Any, **given: Any) -> Any:
+            __tracebackhide__ = True  # for pytest
             if unknown := given.keys() - added.keys() - {one.name for one in own}:
                 name = function.__name__
                 raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from . import resume
+from .calibrate import FindsEntities
 from .plan import Plan, plan
 from .results import Run
 from ..config import SETTINGS, Config, takes
@@ -209,6 +210,24 @@ def _folder(ready: Plan, out: str | Path | Callable[[str], Path] | None) -> Path
     return out(folder_name(data, header["attack"], key[:8]))
 
 
+def _planned(config: Config) -> Plan:
+    try:
+        return plan(config)
+    except FindsEntities as found:
+        caller = found.caller
+    from socattack.api.entities import plan_for_detector
+
+    return plan_for_detector(config, caller)
+
+
+def _evidence(run: Run) -> str:
+    "What a test that misses a gate prints after the gate's sentence."
+    from socattack.report.terminal import example
+
+    examples = [example(record).plain for record in run._findings.successes[:3]]
+    return printable("\n\n".join(["", *examples, f"Report: {run.report()}"])[1:])
+
+
 def _announce(ready: Plan, folder: Path) -> None:
     model, rows, data, notes = (ready.header[name] for name in ("model", "rows", "data", "notes"))
     opening = f"Auditing {model} on {rows:,} rows of {data}, into {folder}"
@@ -226,10 +245,11 @@ def audit(
     **settings: Any,
 ) -> Run:
     "Attack `model` on each row of `data`. With an `out` that was used before, resume."
+    __tracebackhide__ = True  # pytest then shows the user's own line, and none of ours
     config = Config().changed(model=model, data=data, **settings)
     if config.execution.on_cluster:
         check_installed("distributed", "dask")
-    folder = _folder(ready := plan(config), out)
+    folder = _folder(ready := _planned(config), out)
     if config.execution.precision not in (None, ready.header["precision"]):
         warnings.warn(ready.header["notes"][-1], AuditWarning, stacklevel=3)
     if progress or (progress is None and ready.engine.scorer.caller.expensive):
@@ -243,7 +263,9 @@ def audit(
             raise
         run, raised = Run(folder), interrupt
     run._temporary = out is None
-    if out is not None:
+    if isinstance(raised, AssertionError):
+        raised.add_note(_evidence(run))
+    elif out is not None:
         run.report()
     for warning in alarms(run.summary()):
         warnings.warn(warning, AuditWarning, stacklevel=3)

@@ -64,7 +64,7 @@ class Run:
         import pandas as pd
 
         columns = [field.name for field in fields(Record)]
-        if self._header["settings"]["context_column"] is None:
+        if self._header["settings"]["context_column"] is None and "entities" not in self._header:
             columns.remove("context")
         return pd.DataFrame([result.to_dict() for result in self], columns=columns)
 

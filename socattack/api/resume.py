@@ -23,7 +23,6 @@ from ..engine.decision import Prediction
 from ..engine.driver import drive
 from ..errors import InputError
 from ..migrations import FORMAT, behave_alike, lacks_fingerprint
-from ..records import Row
 from ..runs.store import read_records
 from ..storage import check_same, replacing, writing
 
@@ -115,7 +114,10 @@ def check_stored_rows(ready: Plan, stored: Header, folder: Path) -> None:
         None if lacks_fingerprint(stored, ready.engine.scorer.victim.bare) else rows_to_check(ready)
     )
     held = islice((record for record in read_records(folder) if record.status == "failure"), count)
-    rows, broken = (Row(r.row, r.text, r.label, context=r.context) for r in held), False
+    labels, broken = {record.row: record.label for record in held}, False
+    rows = (
+        replace(x, label=labels[x.row]) for x in (ready.rows() if labels else ()) if x.row in labels
+    )
     with ready.engine.scorer.caller.meter.share(0.25), closing(drive(ready.engine, rows)) as again:
         broken = any(record.status == "success" for record in again)
     if broken:

@@ -6,23 +6,25 @@
 __all__ = ['attack_row', 'attack']
 
 # %% ../../nbs/api/single.ipynb #308f1f60
+import math
 import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .calibrate import calibrate
+from .audit import audit
+from .calibrate import FindsEntities, calibrate
 from .parts import build_caller, build_recipe
 from .plan import build_engine
 from .results import Result
-from ..config import ATTACK, Config, takes
+from ..config import ATTACK, Config, ModelConfig, takes
 from ..data.columns import as_label
 from ..engine.attempt import error_record
 from ..engine.boundary import Caller
 from ..engine.driver import drive
 from ..engine.goal import Misclassify
 from ..engine.outputs import WrongKind
-from ..errors import InputError
+from ..errors import AuditWarning, InputError
 from ..records import Row, checked_row
 from ..victims.base import OutOfQueries, in_context
 
@@ -52,6 +54,9 @@ def attack_row(caller: Caller, config: Config, row: Row) -> Result:
     return Result(**vars(record))
 
 # %% ../../nbs/api/single.ipynb #dc00741e
+_LOADED = dict.fromkeys(vars(ModelConfig()).keys() - {"model", "positive", "threshold"})
+
+
 @takes(ATTACK)
 def attack(
     model: Any,  # as for `audit`
@@ -69,4 +74,14 @@ def attack(
         raise InputError(f"context must be one text, not a {type(context).__name__}.")
     if (row := checked_row(0, text, as_label(label), context)).problem:
         raise InputError(f"Cannot attack this: {row.problem}.")
-    return attack_row(build_caller(config), config, row)
+    try:
+        return attack_row(build_caller(config), config, row)
+    except FindsEntities as found:
+        if label is not None or context is not None:
+            raise InputError(
+                "The model finds entities, so it takes no label and no context."
+            ) from None
+        detector = found.caller.victim
+    with warnings.catch_warnings(action="ignore", category=AuditWarning):  # they are about rates
+        run = audit(detector, [text], progress=False, **settings | _LOADED)
+    return min(run, key=lambda result: len(result.edits) or math.inf)

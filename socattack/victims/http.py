@@ -16,14 +16,16 @@ import numpy as np
 from ..config import ModelConfig
 from ..errors import InputError
 from ..fingerprint import fingerprint
-from .base import Decided, Fatal, Victim
+from .base import Decided, Fatal, Victim, is_spans
 from .connection import Connection, checked_address, error_message, http_error
 from .templates import Template
 
 # %% ../../nbs/victims/http.ipynb #ce99039b
 def _by_label(found: Any) -> Any:
     "Scores by name. As a list, the score of a model with one output would pass for a mere label."
-    return [dict(sorted((one["label"], one["score"]) for one in answer)) for answer in found]
+    return [
+        x if is_spans(x) else dict(sorted((one["label"], one["score"]) for one in x)) for x in found
+    ]
 
 
 def _tensor(found: Any) -> Any:
@@ -71,6 +73,8 @@ def form_of(answer: Any) -> str:
 
     if isinstance(answer, str) or (isinstance(answer, dict) and "label" in answer):
         return "a label"
+    if is_spans(answer):
+        return "spans"
     if isinstance(answer, int | float):
         return "a number"
     if isinstance(answer, list) and numbers(answer):
@@ -83,7 +87,7 @@ def form_of(answer: Any) -> str:
 
 def _unwrapped(answer: Any) -> Any:
     "An answer without a list that holds nothing else, or a name for its only number."
-    while isinstance(answer, list) and len(answer) == 1:
+    while isinstance(answer, list) and len(answer) == 1 and not is_spans(answer):
         [answer] = answer
     values = list(answer.values()) if isinstance(answer, dict) else []
     return values[0] if len(values) == 1 and isinstance(values[0], int | float) else answer

@@ -58,6 +58,10 @@ def _from_object(model: Any, classes: Any = None) -> Victim:
         from socattack.victims.pipelines import from_parts
 
         return from_parts(*parts, classes, wrapped=not isinstance(model, tuple | list))
+    if hasattr(model, "analyze") and hasattr(model, "supported_languages"):
+        from socattack.victims.detectors import from_presidio
+
+        return from_presidio(model)
     if not callable(model):
         raise ModelError(
             "model must be a name, a folder, a pipeline, a (model, tokenizer) pair or a function "

@@ -9,11 +9,20 @@ __all__ = ['from_parts', 'from_pipeline']
 from collections.abc import Mapping
 from typing import Any
 
+from transformers import TokenClassificationPipeline
+
 from ..errors import InputError, ModelError
 from .base import Victim
+from .detectors import TokenVictim
 from .devices import device_of, scoring
 from .function import FunctionVictim
-from .huggingface import PROMPT_IT, TransformerVictim, score_kind, window_of
+from socattack.victims.huggingface import (
+    PROMPT_IT,
+    TransformerVictim,
+    score_kind,
+    window_of,
+    without_adapter,
+)
 from .prompts import class_names
 from .shortcuts import agrees
 from .tokens import TRIALS
@@ -35,6 +44,9 @@ def _window(pipeline: Any, keywords: Mapping[str, Any]) -> int:
 
 def from_parts(model: Any, tokenizer: Any, classes: Any, wrapped: bool) -> Victim:
     "A victim for a model and tokenizer. An entailment model given other `classes` is zero-shot."
+    if type(without_adapter(model)).__name__.endswith("ForTokenClassification"):
+        placed = {} if hasattr(model, "hf_device_map") else {"device": model.device}
+        return TokenVictim(TokenClassificationPipeline(model=model, tokenizer=tokenizer, **placed))
     unstated = wrapped and tokenizer.model_max_length == int(1e30)  # TextAttack then reads 512
     victim = TransformerVictim(model, tokenizer, window_of(model, 512) if unstated else None)
     own = [name.casefold() for name in victim.classes]
@@ -61,6 +73,8 @@ def from_pipeline(pipeline: Any, classes: Any = None) -> Victim:
     changed = vars(pipeline).keys() & {"preprocess", "forward", "_forward", "postprocess"}
     if kind == "ZeroShotClassificationPipeline" and not changed:
         return _zero_shot(pipeline, class_names(classes))
+    if isinstance(pipeline, TokenClassificationPipeline):
+        return TokenVictim(pipeline)
     if kind != "TextClassificationPipeline":
         raise ModelError(
             f"This is a {pipeline.task or kind} pipeline, and its model alone would not give "

@@ -66,6 +66,12 @@ def load_as(kind: Any, name: str) -> tuple[Any, Any]:
 Loaded = tuple[Any, Any, list[str]]  # a model, its tokenizer and the weights that its files lack
 
 
+def _classifier(name: str, **keywords: Any) -> Any:
+    kinds = hf.AutoConfig.from_pretrained(name, **keywords).architectures or ()
+    tokens = any(kind.endswith("ForTokenClassification") for kind in kinds)
+    return hf.AutoModelForTokenClassification if tokens else hf.AutoModelForSequenceClassification
+
+
 def _language_model(name: str, **keywords: Any) -> Any:
     config = hf.AutoConfig.from_pretrained(name, **keywords)
     for kind in config.architectures or ():
@@ -101,7 +107,8 @@ def load_pretrained(
     trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     source, kind = trust | {"revision": revision or "main"}, hf.AutoModelForSequenceClassification
     with loading(name, allow_pickle):
-        kind = _language_model(name, **source) if language else kind
+        if language or "id2label" not in config:  # which asks for a new head
+            kind = (_language_model if language else _classifier)(name, **source)
         floats = getattr(torch, dtype) if dtype else default_dtype(kind, name, **source)
         config |= {"output_loading_info": True, "dtype": floats}
         model, found = load_weights(kind, name, allow_pickle, **source | config)
