@@ -39,6 +39,7 @@ def run_header(stored: Mapping[str, Any]) -> dict[str, Any]:
         "harmless_limit": None,
         "members": [],
         "padding": False,
+        "languages": ["en"],
     }
     return added | {**stored, "settings": settings}
 

@@ -33,6 +33,7 @@ def _conditions(run: Run) -> dict[str, Any]:
         },
         "level": "everyday" if header["level"] == "everyday" else None,
         "target": header["target"],
+        "language": ",".join(sorted(header["languages"])),
         "use of scores": "none" if header["labels_only"] else "full",
         "positive classes": sorted(positive) if len(positive) > 1 else None,
     }

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .calibrate import calibrate
-from .parts import build_caller, build_recipe
+from .parts import build_caller, build_recipe, language_of_row, languages_of
 from .single import attack_row
 from ..attacks.recipe import Attack
 from ..config import ATTACK, Config, takes
@@ -48,6 +48,7 @@ class Draft:
         start, victim = self.goal.score(self.original), caller.victim
         seed = derive_seed(config.attack.seed, text)
         ours = recipe if isinstance(recipe := build_recipe(config.attack), Attack) else Attack()
+        ours = ours.in_language(language_of_row(config, languages_of(config, [text]), text))
         self.task = ours.task(Case(text, start, victim.visible(text), seed, unknown=victim.unknown))
         self.levels = ours.level is not None
         probed = self.predict([self.task.probe(word) for word in self.task.words])

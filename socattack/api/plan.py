@@ -17,10 +17,21 @@ from typing import Any
 
 from .. import __version__
 from .calibrate import Calibration, calibrate
-from .parts import build_caller, build_recipe, survey_rows
+from socattack.api.parts import (
+    build_caller,
+    build_recipe,
+    language_of_row,
+    languages_of,
+    survey_rows,
+)
 from .precision import choose_copy
 from .repeat import command_for, next_commands, plain
-from .safeguards import check_set_up, is_normalized, other_attacks
+from socattack.api.safeguards import (
+    check_set_up,
+    is_normalized,
+    normalizer_languages,
+    other_attacks,
+)
 from ..attacks.recipe import Recipe
 from ..config import Config
 from ..data.survey import Survey
@@ -66,8 +77,9 @@ def _worker_engine(
     texts: list[Any],
     model: str,
     harmless: tuple[str, ...],
+    languages: list[str],
 ) -> Engine:
-    scorer = Scorer(build_caller(config), rule)
+    scorer = Scorer(build_caller(config, languages), rule)
     named = config.model.model is None or isinstance(config.model.model, str | Path)
     if named and _model_fingerprint(scorer.victim, config) != model:
         raise ModelError(
@@ -96,7 +108,9 @@ class Plan:
         "The rows, each with the class that its label stands for."
         for row in self.data.rows():
             label = self.header["labels"].get(row.label or "")
-            yield replace(row, label=label, earlier=self.earlier.get(subject(row), ()))
+            language = language_of_row(self.config, self.header["languages"], row.text)
+            earlier = self.earlier.get(subject(row), ())
+            yield replace(row, label=label, earlier=earlier, language=language)
 
     def for_workers(self) -> Callable[[], Engine]:
         "A function that builds this plan's engine on another machine."
@@ -110,6 +124,7 @@ class Plan:
             self.data.texts,
             model,
             self.engine.harmless,
+            self.header["languages"],
         )
 
 # %% ../../nbs/api/plan.ipynb #e3aaae15
@@ -184,7 +199,8 @@ def plan(config: Config) -> Plan:
     "Check everything that `config` names, and get the audit ready."
     settings = {name: plain(name, value) for name, value in config.flat().items()}
     earlier = _earlier_edits(config.attack.start_from)
-    data, recipe, caller = survey_rows(config), build_recipe(config.attack), build_caller(config)
+    data, recipe = survey_rows(config), build_recipe(config.attack)
+    caller = build_caller(config, languages := languages_of(config, data.spread))
     victim, model = caller.victim, _model_fingerprint(caller.victim, config)
     found, answers = _calibrated(config, data, caller)
     warnings = check_set_up(config, data, found, recipe)
@@ -205,7 +221,9 @@ def plan(config: Config) -> Plan:
     header = {
         "model": victim.name, "model_revision": _model_revision(victim), "device": victim.device,
         "data": data.source.name, "rows": data.size, "attack": recipe.name,
-        **{n: getattr(recipe, n) for n in ("revision", "stand_in", "kinds", "level", "only_respells")},
+        **{n: getattr(recipe, n) for n in ("revision", "stand_in", "level", "only_respells")},
+        "languages": list(languages), "normalizer_languages": normalizer_languages(victim),
+        "kinds": max((recipe.in_language(code).kinds for code in languages), key=len),
         "attacked": "positive" if positive_only else "all", "harmless_limit": harmless,
         "padding": bool(padding), "threshold": found.scorer.rule.threshold,
         "members": [member.name for member in recipe.members],

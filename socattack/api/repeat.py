@@ -30,7 +30,7 @@ def plain(name: str, value: Any) -> Any:
     "A setting as a JSON value. An object in memory is named by its type, in angle brackets."
     if name == "label_map" and value:
         return ",".join(f"{old}={new or ''}" for old, new in parse_label_map(value).items())
-    if name in ("classes", "positive", "protect") and isinstance(value, list | tuple):
+    if name in ("classes", "positive", "protect", "language") and isinstance(value, list | tuple):
         return [str(getattr(item, "pattern", item)) for item in value] or None
     if (name == "endpoint" and value is not None) or (name == "model" and is_address(value)):
         return public_address(value)

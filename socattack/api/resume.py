@@ -29,7 +29,7 @@ from ..storage import check_same, replacing, writing
 Header = Mapping[str, Any]
 
 # %% ../../nbs/api/resume.ipynb #196a663c
-_FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only")
+_FOUND = ("attack", "scores", "positive", "target", "precision", "labels_only", "languages")
 
 
 def identity(header: Header) -> dict[str, Any]:

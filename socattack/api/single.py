@@ -14,7 +14,7 @@ from typing import Any
 
 from .audit import audit
 from .calibrate import FindsEntities, calibrate
-from .parts import build_caller, build_recipe
+from .parts import build_caller, build_recipe, language_of_row, languages_of
 from .plan import build_engine
 from .results import Result
 from ..config import ATTACK, Config, ModelConfig, takes
@@ -34,6 +34,7 @@ _WIDER = {"positive": "decision", "probabilities": "logits", "labels": "decision
 
 def attack_row(caller: Caller, config: Config, row: Row) -> Result:
     "Attack one row with a model that is already loaded."
+    row = replace(row, language=language_of_row(config, languages_of(config, [row.text]), row.text))
     caller.victim.bare.check_pairs(row.context is not None)
     texts, recipe = list(in_context([row.text], row.context)), build_recipe(config.attack)
     found = calibrate(caller, config, texts, [row.label] if row.label else [])
@@ -75,7 +76,7 @@ def attack(
     if (row := checked_row(0, text, as_label(label), context)).problem:
         raise InputError(f"Cannot attack this: {row.problem}.")
     try:
-        return attack_row(build_caller(config), config, row)
+        return attack_row(build_caller(config, languages_of(config, [text])), config, row)
     except FindsEntities as found:
         if label is not None or context is not None:
             raise InputError(

@@ -7,7 +7,7 @@ __all__ = ['ONE_AT_A_TIME', 'Defended', 'OwnDefense', 'as_defense', 'defend', 'r
 
 # %% ../../nbs/defenses/defended.ipynb #c6312bce
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -163,12 +163,15 @@ def defend(
     model: Any,  # as for `audit`
     normalizer: Any = None,  # a `Normalizer`, a function or `file.py:name`; by default, ours
     *,
+    language: str | Sequence[str] = "en",  # of our normalizer, unless the model has one already
     scores: str | None = None,  # what a function's answers are, as for `audit`
     allow_pickle: bool = False,
     trust_remote_code: bool = False,
 ) -> Any:
     "`model` behind a defense. Serve it with `predict`, or attack it like any other model."
-    defense: Defense = standard_normalizer() if normalizer is None else as_defense(normalizer)
+    defense: Defense = (
+        standard_normalizer(language) if normalizer is None else as_defense(normalizer)
+    )
     victim = load_victim(model, allow_pickle=allow_pickle, trust_remote_code=trust_remote_code)
     defended = _behind(victim.inner or victim, defense, normalizer is None)
     if isinstance(defended.defense, Normalizer):

@@ -17,6 +17,7 @@ from ..records import Record
 from ..runs.measures import Tally, is_spared, rate, summarise
 from ..runs.store import positive_classes
 from ..runs.thresholds import TradeOff
+from ..spelling.language import language_of
 from ..transforms.kinds import LEVELS
 
 # %% ../../nbs/report/findings.ipynb #7be54d5a
@@ -124,7 +125,15 @@ class Findings:
         levels = {"attacked": self.attacked, "highest": level} | {n: self.levels[n] for n in LEVELS}
         # An evasive example from an earlier run does not show that everyday spellings would fail.
         mixed = level == "evasive" and header["settings"].get("start_from")
+        codes, found = header.get("languages", ["en"]), measures["by_language"]
+        spelt = any(language_of(code).listed_as for code in codes)  # in everyday spelling
         return {
+            "languages": codes,
+            "by_language": {
+                code: found[code] for code in codes if code in found and len(codes) > 1
+            },
+            "rows_by_language": {code: one["rows"] for code, one in sorted(found.items())},
+            "normalizer_languages": header.get("normalizer_languages", []),
             "attack": header["attack"],
             "attack_version": header.get("revision"),
             "by_member": {name: self.members[name] for name in header.get("members", ())},
@@ -134,7 +143,7 @@ class Findings:
             "first_error": "row {}, {}".format(*errors[0]) if errors else None,
             "threshold": self.threshold,
             "targeted": bool(header.get("target")) and len(header["classes"]) > 2,
-            "levels": levels if level and not mixed else None,
+            "levels": levels if level and spelt and not mixed else None,
             "unreadable_answers": dict(self._unreadable.most_common(20)),
             "new_answers": new if header.get("open_ended") else {},
             "unsteady_model": bool(header.get("unsteady") or measures["unsteady"]),

@@ -56,7 +56,11 @@ def _edits_not_tried(header: Mapping[str, Any]) -> list[str]:
     spans = missing("disguises made for", _SPANS)
     if kinds and header.get("only_respells", built_in and not header["stand_in"]):
         disguises = missing("evasive disguises such as", _DISGUISES)
-        return [disguises, spans, "other wording", "spellings of other languages"]
+        english = header.get("languages", ["en"]) == ["en"]
+        more = (
+            "spellings of other languages" if english else "dialect and shorthand outside English"
+        )
+        return [disguises, spans, "other wording", more]
     return [spans] if built_in else []
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from .estimates import Estimate, share
 from .findings import Findings
 from .table import Entry, Table
-from .wording import percent
+from .wording import named, percent
 from ..runs.measures import CONDITIONS
 
 # %% ../../nbs/report/summaries.ipynb #2e6ce042
@@ -88,9 +88,21 @@ def curve_table(summary: Summary) -> Table | None:
     return Table(title, list(points), [list(points.values())], brief=True)
 
 
+def _languages(summary: Summary) -> Table:
+    measure, rows = summary["by_edits_measure"].capitalize(), list[list[Entry]]()
+    for code, own in summary["by_language"].items():
+        points = curve(own)
+        rows.append([named([code]), own["by_edits_rows"], *map(points.get, ("0", "1", "any"))])
+        if alarms := own.get("false_positive_rate"):
+            rows[-1].append(estimate(alarms, "clean"))
+    head = ["Language", "Rows", "As written", "Within one edit", "Under attack"]
+    head += ["False alarms"] * (measure == "Recall")
+    return Table(f"{measure} by language", head, rows, brief=True)
+
+
 def tables(summary: Summary) -> list[Table]:
     "The measures of a run. Brackets hold 95% intervals."
-    found = []
+    found = [_languages(summary)] if summary.get("by_language") else []
     if positive := summary["positive"]:
         names = {
             "Recall": positive["recall"],

@@ -163,6 +163,17 @@ def _renaming(tally: Tally) -> dict[str, Any]:
     }
 
 
+def _of_language(
+    rest: Tally, caught: Tally | None, positive: Sequence[str], max_edits: int | None
+) -> dict[str, Any]:
+    "The curve of one language's rows. For a filter, its positive rows are apart from the `rest`."
+    found = (caught or rest).measures() | (caught or rest).curve(max_edits)
+    if caught:
+        found["rows"] += rest.measures()["rows"]
+        found["false_positive_rate"] = _flagged(rest, positive)
+    return found
+
+
 def summarise(
     records: Iterable[Record],
     positive: str | Sequence[str] | None = None,
@@ -171,8 +182,10 @@ def summarise(
     "Every measure of a run."
     positive = [positive] if isinstance(positive, str) else list(positive or ())
     whole, positives, others, classes = Tally(), Tally(), Tally(), defaultdict[str, Tally](Tally)
+    languages = defaultdict[str, tuple[Tally, Tally]](lambda: (Tally(), Tally()))
     for record in records:
         whole.add(record)
+        languages[record.language][record.label in positive].add(record)
         (positives if record.label in positive else others).add(record)
         if record.label is not None:
             classes[record.label].add(record)
@@ -198,6 +211,10 @@ def summarise(
         "held": (positives if filtering else whole).held(),
         "padding": _padding(positives),
         "by_class": by_class,
+        "by_language": {
+            code: _of_language(rest, own if filtering else None, positive, max_edits)
+            for code, (rest, own) in languages.items()
+        },
         "weakest_class": min(
             filter(curves.get, curves), key=lambda name: sum(curves[name]), default=None
         ),
