@@ -245,14 +245,21 @@ website:
               - training/learners.ipynb
               - training/checkpoints.ipynb
               - training/loop.ipynb
+              - training/pipelines.ipynb
           - section: Hardening
             contents:
               - api/holdout.ipynb
+              - api/levers.ipynb
+              - defenses/sieve.ipynb
+              - api/choosing.ipynb
               - api/retraining.ipynb
+              - defenses/hardened.ipynb
+              - defenses/folder.ipynb
               - api/repeat.ipynb
               - api/harden.ipynb
               - report/change.ipynb
               - report/gain.ipynb
+              - report/levers.ipynb
           - section: Research
             contents:
               - research/flags.ipynb

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from socattack.constraints import Constraints as Constraints
     from socattack.defenses.backstop import Backstop as Backstop
     from socattack.defenses.defended import defend as defend
+    from socattack.defenses.folder import load_model as load_model
     from socattack.defenses.normalizer import Normalizer as Normalizer
     from socattack.defenses.normalizer import normalize as normalize
     from socattack.errors import InputError as InputError
@@ -54,6 +55,7 @@ _HOMES = {
     "defend": "defenses.defended",
     "explore": "api.explore",
     "harden": "api.harden",
+    "load_model": "defenses.folder",
     "load_run": "api.results",
     "normalize": "defenses.normalizer",
     "perturb": "attacks.respelling",

@@ -297,10 +297,15 @@ class Config:
 # %% ../nbs/config.ipynb #15af5bba
 @dataclass(frozen=True)
 class TrainingConfig(Group):
-    "The training"
+    "The hardening"
 
-    method: str = setting(
-        "consistency, one-sided for a filter, paper, or the control clean", "NAME", "consistency"
+    method: str | None = setting(
+        "apply these levers, and do not choose: normalizer, sieve, ngrams, backstop, and training or "
+        "one of its methods (consistency, one-sided, paper, clean)",
+        "NAME,...",
+    )
+    max_accuracy_loss: float | None = setting(
+        "the clean accuracy, or a filter's recall, that a lever may cost (default: 0.04)", **RATE
     )
     limit: int = setting("the training rows that are respelt and attacked", default=3000, **COUNT)
     epochs: int = setting("passes over those rows", default=3, **COUNT)
@@ -309,7 +314,7 @@ class TrainingConfig(Group):
     )
     batch_size: int = setting("rows in one training step", default=32, **COUNT)
     test: Any = setting("labelled rows to be judged on (default: held out of the data)", "DATA")
-    test_limit: int = setting("the most held-out rows to use", default=200, **COUNT)
+    test_limit: int = setting("the most held-out rows to attack", default=200, **COUNT)
 
 # %% ../nbs/config.ipynb #b5dc96cf
 GROUPS: list[type[Group]] = [type(group) for group in vars(Config()).values()]
@@ -329,8 +334,8 @@ _MANY_ROWS = [
     *named("both_ways start_from workers scheduler"),
 ]
 ATTACK = [one for one in SETTINGS.values() if one not in _MANY_ROWS]
-HARDEN = [*fields(TrainingConfig), *FILE, *TRUST]
-HARDEN += named("model label_map defense positive attack budget seed")
+HARDEN = [*fields(TrainingConfig), *FILE, *fields(ModelConfig)]
+HARDEN += named("label_map attack budget max_edits seed max_false_positives concurrency timeout")
 
 # %% ../nbs/config.ipynb #954d069a
 F = TypeVar("F", bound=Callable[..., Any])

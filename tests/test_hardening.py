@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from toys import sentiment
 
 import socattack as sa
+from socattack.engine.decision import DecisionRule
 from socattack.fingerprint import fingerprint
 from socattack.records import Record
 from socattack.report.change import compare_models, judge
@@ -27,7 +28,7 @@ from socattack.victims.load import load_victim
 
 WORDS = {"tedious": "negative", "boring": "negative", "charming": "positive", "great": "positive"}
 ROWS = [(f"{word} film {n}", label) for n in range(30) for word, label in WORDS.items()]
-QUICK = {"limit": 48, "batch_size": 16, "budget": 10, "test_limit": 8}
+QUICK = {"limit": 48, "batch_size": 16, "budget": 10, "test_limit": 8, "method": "training"}
 
 
 @pytest.fixture(scope="module")
@@ -45,22 +46,21 @@ def bag_of_words(labels):
 def test_a_transformer_is_copied_trained_and_saved(tiny_bert, method):
     victim = load_victim(tiny_bert)
     before = victim.fingerprint()
-    done = sa.harden((victim.model, victim.tokenizer), ROWS, out="new", method=method, **QUICK)
+    done = sa.harden(
+        (victim.model, victim.tokenizer), ROWS, out="new", **QUICK | {"method": method}
+    )
     assert victim.fingerprint() == before
     assert load_victim("new").fingerprint() == done.model.fingerprint() != before
-    assert (
-        len(list(Path("new").glob("rounds/*")))
-        == {"consistency": 3, "paper": 1, "clean": 0}[method]
-    )
+    assert Path("new/rounds").exists() == (method == "paper")
     assert "held-out rows" in Path("new/report.html").read_text()
 
 
 def test_no_held_out_text_is_trained_on(cnn, monkeypatch):
-    taught, pairs = [], hardening.Augmentation.pairs
+    taught, twins = [], hardening.Augmentation.twins
     monkeypatch.setattr(
         hardening.Augmentation,
-        "pairs",
-        lambda self, *a: taught.extend(self.rows) or pairs(self, *a),
+        "twins",
+        lambda self, rows, *a: taught.extend(rows) or twins(self, rows, *a),
     )
     doubled = ROWS + [(f"{text.upper()}!", label) for text, label in ROWS]
     done = sa.harden(cnn, doubled, out="new", **QUICK | {"limit": 1000, "epochs": 1})
@@ -96,7 +96,7 @@ def test_a_pipeline_gains_and_keeps_its_classes():
     labels = [2 if label == "positive" else 1 for _, label in ROWS]
     before = fingerprint(pipeline := bag_of_words(labels))
     rows = [(text, label) for (text, _), label in zip(ROWS, labels, strict=True)]
-    done = sa.harden(pipeline, rows, out="new", budget=30)
+    done = sa.harden(pipeline, rows, out="new", budget=30, method="training")
     card = done.summary()
     assert fingerprint(pipeline) == before and list(done.model.classes_) == [1, 2]
     assert card["after"]["clean_accuracy"] == 1
@@ -109,11 +109,11 @@ def test_a_pipeline_gains_and_keeps_its_classes():
 def test_the_command_hardens_behind_the_normalizer(cli, cnn):
     Path("rows.json").write_text(json.dumps([{"text": t, "label": y} for t, y in ROWS]))
     flags = "harden", "rows.json", "--model", cnn, "--out", "new", "--limit", 24, "--budget", 5
-    status, said = cli(*flags, "--defense", "normalize")
-    assert status == 0 and "--model new --defense normalize" in said and "Old attack" in said
+    status, said = cli(*flags, "--defense", "normalize", "--method", "training")
+    assert status == 0 and "DATA --model new\n" in said and "Old attack" in said
     before, after = (read_header(Path("new", name)) for name in ("before", "after"))
-    assert "behind" not in before["model"] and "behind the normalizer" in after["model"]
-    assert "trained further" in Path("new/report.html").read_text()
+    assert before["model_revision"] == 1 < after["model_revision"]
+    assert len(load_victim("new").defenses) == len(sa.defend("new").defenses) == 1
     assert cli(*flags) == (2, "socattack: new holds a finished model. Use another --out.\n")
 
 
@@ -133,7 +133,8 @@ def filter_that_knows_more_than_its_file():
 def test_a_refit_that_loses_recall_is_worse():
     model, rows, test = filter_that_knows_more_than_its_file()
     for out, positive in [("plain", None), ("named", [1])]:
-        done = sa.harden(model, rows, test=test, out=out, positive=positive, budget=5, epochs=1)
+        how = {"positive": positive, "budget": 5, "epochs": 1, "method": "consistency"}
+        done = sa.harden(model, rows, test=test, out=out, **how)
         assert done.summary()["verdict"] == "worse" and "refitted from nothing" in repr(done)
     assert repr(done).startswith(
         "Worse. On clean text, recall of “1” went from 100.0% to 0.0% (29 rows)"
@@ -146,7 +147,7 @@ def test_each_repeat_command_runs(cli):
     Path("rows.csv").write_text("".join(f"{label},{text}\n" for text, label in ROWS))
     status, said = cli(
         *shlex.split("harden rows.csv --model 'my model.joblib' --allow-pickle --out new"),
-        *shlex.split("--no-header --text-column 2 --label-column 1 --budget 5 --epochs 1"),
+        *shlex.split("--no-header --text-column 2 --label-column 1 --budget 5 --method ngrams"),
         *shlex.split("--label-map negative=0,positive=1 --positive negative --defense normalize"),
     )
     assert status == 0 and "Recall of “negative”" in said
@@ -161,21 +162,12 @@ def test_each_repeat_command_runs(cli):
         assert list(sa.load_run(name)) == list(sa.load_run(f"new/{name}"))
 
 
-@pytest.mark.parametrize(
-    ("attack", "method", "rounds"),
-    [
-        ("social", "consistency", "social"),
-        ("paper", "consistency", "frugal"),
-        ("social", "paper", "paper"),
-    ],
-)
-def test_training_follows_social(attack, method, rounds, monkeypatch):
-    levels, respelt = [], hardening.respelt
-    monkeypatch.setattr(hardening, "respelt", lambda *a: levels.append(len(a) > 3) or respelt(*a))
-    model = bag_of_words([label for _, label in ROWS])
-    sa.harden(model, ROWS, out="new", attack=attack, method=method, **QUICK | {"epochs": 1})
-    assert read_header(Path("new/rounds/1"))["attack"] == rounds
-    assert set(levels) == {"social": {True}, "frugal": {False}, "paper": set()}[rounds]
+def test_a_twin_respells_the_one_word_that_the_model_rests_on():
+    model = load_victim(lambda texts: [0.9 if "charming" in t.split() else 0.1 for t in texts])
+    rule = DecisionRule("positive", ("0", "1"), ("0", "1"))
+    rows = [(f"slow start, charming ending {n}", 1) for n in range(10)]
+    twins = hardening.Augmentation("consistency", model, rule, 0, {}).twins(rows, 0, model)
+    assert all(re.fullmatch(r"slow start, (?!charming ).+ ending \d", twin) for twin in twins)
 
 
 def outcomes(**classes):
@@ -239,7 +231,8 @@ def test_a_gain_on_rows_that_ran_out_of_a_low_budget_is_not_better():
 
 
 def test_both_models_are_judged_as_an_audit_would_judge_them():
-    done = sa.harden(bag_of_words([y for _, y in ROWS]), ROWS, out="new", test_limit=8, epochs=1)
+    model = bag_of_words([y for _, y in ROWS])
+    done = sa.harden(model, ROWS, out="new", test_limit=4, method="clean")
     audited = sa.audit(done.model, "new/held_out.jsonl")
     assert list(audited) == list(done.after)
     budgets = {
@@ -262,15 +255,17 @@ def test_a_hardening_that_the_release_left_half_done_resumes():
 
 
 def test_what_cannot_be_done_is_refused_with_advice(cnn):
-    with pytest.raises(sa.ModelError, match=r"sa\.perturb.*--export"):
-        sa.harden(sentiment, ROWS, out="new")
+    with pytest.raises(sa.InputError, match="training needs a network"):
+        sa.harden(sentiment, ROWS, out="new", method="training")
     three = bag_of_words(["neutral", *(label for _, label in ROWS[1:])])
-    with pytest.raises(sa.InputError, match="no training row of 'neutral'"):
-        sa.harden(three, ROWS, out="new")
+    with pytest.raises(sa.InputError, match="rows of each of its classes"):
+        sa.harden(three, ROWS, out="new", method="training")
     swapped = [(text, "positive" if label == "negative" else "negative") for text, label in ROWS]
     for data, options, message in [
         (ROWS, {"out": cnn}, "finished model"),
-        (ROWS, {"method": "best"}, "consistency, paper, clean"),
+        (ROWS, {"method": "best"}, "consistency, one-sided, paper, clean"),
+        (ROWS, {"method": "backstop"}, "needs --positive"),
+        (ROWS, {"max_false_positives": 0.1}, "needs --positive"),
         ([text for text, _ in ROWS], {}, "needs labels"),
         (ROWS[:4], {}, "too few"),
         (swapped, {}, "look swapped"),
@@ -299,13 +294,12 @@ def test_the_second_stage_learns_and_keeps_to_the_candidates(tiny_bert):
     ]
 
 
-def test_one_sided_training_attacks_only_the_class_to_be_caught():
+def test_one_sided_training_needs_a_class_to_be_caught():
     model, options = bag_of_words([label for _, label in ROWS]), QUICK | {"method": "one-sided"}
     with pytest.raises(sa.InputError, match="needs --positive"):
         sa.harden(model, ROWS, out="new", **options)
     done = sa.harden(model, ROWS, out="new", positive="negative", epochs=1, **options)
-    assert {result.label for result in sa.load_run("new/rounds/1")} == {"negative"}
-    assert "--attack charmer-fast" in repr(done) and "worst over social" in repr(done)
+    assert len(done.model[0].vocabulary_) > len(model[0].vocabulary_)
 
 
 @pytest.mark.parametrize("heads", [["rude"], ["rude", "threat"]])
@@ -320,7 +314,7 @@ def test_a_multi_label_transformer_learns_the_scores_that_are_named(tiny_bert, h
     rows = [(text, int(label == "negative")) for text, label in ROWS]
     done = sa.harden(
         (model, hf.AutoTokenizer.from_pretrained(tiny_bert)), rows, out="new", positive=heads,
-        method="one-sided", learning_rate=0.005, epochs=4, **QUICK | {"limit": 100, "budget": 2},
+        learning_rate=0.005, epochs=4, **QUICK | {"limit": 100, "budget": 2},
     )  # fmt: skip
     before, after = (done.summary()[when]["positive"] for when in ("before", "after"))
     assert before["recall"]["clean"] < 1 and after["recall"]["clean"] == 1

@@ -209,7 +209,11 @@ def calibrate(
     settings, label_map = config.model, parse_label_map(config.data.label_map)
     sample = _sample(caller, texts)
     stated, target = _listed(settings.classes), _listed([config.attack.target])
-    positive = _listed(settings.positive, [*sample.names, *labels, *stated])
+    hardened_for = list(caller.victim.positive)
+    positive = _listed(
+        hardened_for if settings.positive is None else settings.positive,
+        [*sample.names, *labels, *stated],
+    )
     stated_kind, single = settings.scores or caller.victim.bare.scores, sample.table.shape[1] == 1
     check_kind(
         sample.table, kind := stated_kind or guess_kind(sample.table, bool(positive), labels)
@@ -247,6 +251,8 @@ def calibrate(
     threshold = 0.5 if isinstance(settings.threshold, str) else settings.threshold  # until chosen
     implied = rule.heads or (single and not positive and settings.threshold is not None)
     caught = classes[1:] if implied else [meant("--positive", name) for name in positive]
+    if threshold is None and hardened_for and {*caught} == {meant("", x) for x in hardened_for}:
+        threshold = caller.victim.threshold
     rule = replace(
         rule, classes=classes, positive=tuple(name for name in classes if name in caught),
         threshold=threshold, labels_only=config.attack.labels_only or kind == "labels",

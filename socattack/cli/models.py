@@ -38,15 +38,24 @@ def harden(args: Namespace) -> int:
     from socattack.api.harden import harden
     from socattack.api.repeat import flag_words
     from socattack.report.gain import gain_table
+    from socattack.report.levers import lever_table
+    from socattack.victims.base import public_address
 
-    out = model_folder(args, "hardened", *filter(None, [args.model]))
+    out = model_folder(args, "hardened", *filter(None, [args.model and public_address(args.model)]))
     done = harden(args.model, out=out, progress=True, **given(args, "out", "model"))
-    print(done, gain_table(card := done.summary()), sep="\n\n", end="\n\n")
-    flags = ["--model", out, *["--allow-pickle"] * card["refitted"]]
-    for name in ("defense", "positive", "label_map"):
+    table = lever_table if (card := done.summary())["levers"] else gain_table
+    print(done, table(card), sep="\n\n", end="\n\n")
+    flags = ["--model", out, *["--allow-pickle"] * card["needs_trust"]]
+    for name in ("positive", "label_map"):
         if (value := getattr(args, name)) is not None:
             flags += flag_words(name, value)
     print(printable(f"Report: {Path(out, 'report.html')}"))
     print(printable(f"To repeat this: {card['command']}"))
-    print(printable(f"To audit it: socattack audit DATA {shlex.join(flags)}"))
+    if card["stored"]:
+        print(printable(f"To audit it: socattack audit DATA {shlex.join(flags)}"))
+        print(
+            printable(
+                f"To serve it: sa.load_model({out!r}{', allow_pickle=True' * card['needs_trust']})"
+            )
+        )
     return 0

@@ -147,7 +147,7 @@ _COMMANDS = {
     "attack": (_attack, "attack a model on one text"),
     "perturb": (_perturb, "respell texts at random, with no model"),
     "normalize": (_normalize, "restore online spelling to its standard form"),
-    "harden": (_harden, "train a copy of a model against online spelling"),
+    "harden": (_harden, "choose the defenses that serve a model best, and store it with them"),
     "report": (_report, "rebuild a run's report, or export its rows"),
     "compare": (_compare, "set two runs side by side"),
     "train": (_train, "train one of the paper's victims"),

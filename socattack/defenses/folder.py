@@ -8,7 +8,7 @@ __all__ = ['BACKSTOP', 'HERE', 'reference_to', 'save_defenses', 'open_folder', '
 # %% ../../nbs/defenses/folder.ipynb #ecb3cd31
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,7 @@ def load_model(
     else:
         whole = open_folder(path, allow_pickle, load_victim(model, **trust))
     assert isinstance(whole, Hardened)
-    whole = whole if defense is None else defend(whole, defense)
+    whole = whole if defense is None else replace(whole, inner=defend(whole.inner, defense))
     whole.inner.prepare(["Wrming the ѕtüpid tbles"])  # so that no request has to wait
     whole.certify([""])
     return whole

@@ -9,7 +9,7 @@ __all__ = ['Hardened']
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +107,7 @@ class _Whole(Victim):
     def prepare(self, texts: list[Any]) -> list[Any]:
         return texts if self.decides else self.inner.prepare(texts)
 
-    def with_model(self, model: Victim) -> Victim:
+    def with_model(self, model: Victim) -> Self:
         return replace(self, inner=self.inner.with_model(model))
 
     def visible(self, text: Any) -> range:

@@ -4,18 +4,20 @@
 
 # %% auto #0
 __all__ = ['CONDITIONS', 'OTHERS', 'BETTER', 'WORSE', 'UNDECIDED', 'LOW_BUDGET', 'FEWEST_ROWS', 'Change', 'compare_models',
-           'judge']
+           'accept', 'judge']
 
 # %% ../../nbs/report/change.ipynb #1609f433
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..records import Record
 from ..runs.compare import mcnemar
+from ..runs.measures import is_spared, wilson
 
 # %% ../../nbs/report/change.ipynb #c1c0d258
-CONDITIONS = {"clean": "clean", "random": "random", "replayed": "predicted", "attack": "predicted"}
+CONDITIONS = {"clean": "clean", "random": "random"}
+CONDITIONS |= dict.fromkeys(["replayed", "one edit", "attack"], "predicted")
 OTHERS = "the other classes"
 
 
@@ -32,6 +34,7 @@ class Change:
     gained: int
     p: float
     ran_out: int = 0  # the gained rows that held only until a lowered budget ran out
+    accepted: bool = False  # whether any loss is within the cost that was stated
 
     @property
     def after(self) -> int:
@@ -69,6 +72,8 @@ def compare_models(
         if record is None or record.status == "error":
             return False
         given = getattr(record, CONDITIONS[condition])
+        if condition == "one edit" and len(record.edits) > 1:
+            given = record.clean
         if record.label in positive:
             return given in positive
         return bool(given in others if role == "left alone" else given == record.label)
@@ -80,6 +85,10 @@ def compare_models(
             if field == "predicted":  # a row in which either attack tried nothing is not measured
                 both = ((r, new[condition].get(r.row, r)) for r in rows)
                 rows = [r for r, later in both if "untried" not in (r.outcome, later.outcome)]
+                if any(map(is_spared, rows)):
+                    continue
+            elif condition == "random" and not rows:
+                continue
             pairs = Counter(
                 (right(r, condition, role), right(new[condition].get(r.row), condition, role))
                 for r in rows
@@ -90,13 +99,25 @@ def compare_models(
                 new[condition].get(r.row, r).exhausted
                 for r in rows
                 if not right(r, condition, role)
-            ) * (low_budget and condition == "attack")
+            ) * (low_budget and condition in ("one edit", "attack"))
             changes.append(Change(group, role, condition, *counts, mcnemar(pairs)["p"], ran_out))
     return changes
 
 # %% ../../nbs/report/change.ipynb #f5981c41
 BETTER, WORSE, UNDECIDED = "better", "worse", "too few rows to tell"
 LOW_BUDGET, FEWEST_ROWS = "too few queries to tell", 10
+
+
+def accept(changes: Iterable[Change], rate: float | None, cost: float | None) -> list[Change]:
+    "`changes`, marked where they keep to a `rate` of false alarms or a `cost` in accuracy."
+
+    def within(change: Change) -> bool:
+        if change.role == "left alone":
+            interval = wilson(change.rows - change.after, change.rows)
+            return bool(rate is not None and interval and interval[0] <= rate)
+        return cost is not None and change.before - change.after <= cost * change.rows
+
+    return [replace(c, accepted=c.condition in ("clean", "random") and within(c)) for c in changes]
 
 
 def _doubtful(change: Change) -> bool:
@@ -107,8 +128,9 @@ def _doubtful(change: Change) -> bool:
 def judge(changes: Sequence[Change]) -> tuple[str, Change]:
     "The verdict, and the change that decided it."
     tested = [change for change in changes if change.condition != "replayed"]
-    main = next(change for change in tested if change.condition == "attack")
-    falls = [change for change in tested if change.after < change.before]
+    main, few = (next(c for c in tested if c.condition == one) for one in ("attack", "one edit"))
+    main = few if few.clear and not main.clear else main
+    falls = [change for change in tested if change.after < change.before and not change.accepted]
     falls.sort(key=lambda change: (change.after - change.before) / change.rows)
     if losses := [change for change in falls if change.clear]:
         return WORSE, losses[0]

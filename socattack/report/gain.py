@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .change import BETTER, FEWEST_ROWS, LOW_BUDGET, OTHERS, WORSE, Change, judge
 from .estimates import share
 from .highlight import counted, render
+from .levers import certified, lever_figure, lever_table, what_was_chosen
 from .table import Table
 from .wording import other_attacks
 
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
 Card = Mapping[str, Any]
 _NAMES = {
     "clean": "Clean", "random": "Random spelling",
-    "replayed": "Old attack, replayed", "attack": "New attack",
+    "replayed": "Old attack, replayed", "one edit": "One edit", "attack": "New attack",
 }  # fmt: skip
 _PHRASES = {"clean": "On clean text", "random": "With random spelling", "attack": "Under attack"}
+_PHRASES["one edit"] = "Within one edit"
 
 
 def _changes(card: Card) -> list[Change]:
@@ -50,13 +52,22 @@ def _sentence(change: Change) -> str:
     return f"{_PHRASES[change.condition]}, {measure} {moved} ({counted(change.rows)})."
 
 
+def _over_the_limit(card: Card) -> list[str]:
+    rate = card.get("settings", {}).get("max_false_positives")
+    alarms = (c for c in _changes(card) if (c.role, c.condition) == ("left alone", "clean"))
+    over = rate is not None and any(c.rows - c.after > rate * c.rows for c in alarms)
+    return [f"That is above your limit of {100 * rate:g}% false alarms."] if over else []
+
+
 def gain_verdict(card: Card) -> tuple[str, str]:
     "The verdict with its reason, and then the other main figures, in plain sentences."
     verdict, why = judge(changes := _changes(card))
     if verdict == WORSE:
         advice = "That loss is too large to be chance. Do not use this model unless you can accept that loss."
     elif verdict == BETTER:
-        advice = "That gain is too large to be chance, and no class shows a clear loss."
+        stated = any(c.accepted and c.after < c.before for c in changes)
+        advice = "That gain is too large to be chance, and no class shows a clear loss"
+        advice += " beyond the cost that was allowed." if stated else "."
     elif verdict == LOW_BUDGET:
         advice = f"On {why.ran_out:,} of the rows gained, the attack ran out of queries. Repeat this without --budget."
     elif why.rows < FEWEST_ROWS:
@@ -64,10 +75,16 @@ def gain_verdict(card: Card) -> tuple[str, str]:
     else:
         advice = "That could be chance. Judge on more rows, with --test and --test-limit."
     main = {("all", "attack"), ("all", "clean"), ("caught", "attack"), ("caught", "clean")}
-    main.add(("left alone", "clean"))
+    main |= {("left alone", "clean"), ("all", "one edit")}
     others = [c for c in changes if (c.role, c.condition) in main and c != why]
-    figures = [*map(_sentence, others), *other_attacks(card)]
-    return f"{verdict.capitalize()}. {_sentence(why)} {advice}", " ".join(figures)
+    figures = [
+        *map(_sentence, others),
+        *_over_the_limit(card),
+        *certified(card),
+        *other_attacks(card),
+    ]
+    figures.insert(0, what_was_chosen(card))
+    return f"{verdict.capitalize()}. {_sentence(why)} {advice}", " ".join(figures).strip()
 
 # %% ../../nbs/report/gain.ipynb #b37d1b8e
 def _by_group(card: Card) -> dict[str, list[Change]]:
@@ -123,4 +140,6 @@ def gain_html(card: Card, whole_page: bool) -> str:
     verdict, figures = gain_verdict(card)
     image = gain_figure(card).address()
     said = {"verdict": verdict, "figures": figures, "table": gain_table(card), "image": image}
+    if card.get("levers"):
+        said |= {"levers": lever_table(card), "curves": lever_figure(card).address()}
     return render("gain.html", card=card, whole_page=whole_page, **said)
