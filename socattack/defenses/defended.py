@@ -176,7 +176,7 @@ def defend(
     defended = _behind(victim.inner or victim, defense, normalizer is None)
     if isinstance(defended.defense, Normalizer):
         defended.defense.load()
-    if victim.inner:  # a hardened model, whose backstop must go on reading the raw text
+    if victim.bare.inner:  # a hardened filter, whose backstop must go on reading the raw text
         whole: Any = victim
         return replace(whole, inner=defended)
     if scores is not None:
