@@ -51,6 +51,7 @@ website:
           - guides/served.ipynb
           - guides/prompted.ipynb
           - guides/guard.ipynb
+          - guides/entities.ipynb
           - guides/gate.ipynb
           - guides/cluster.ipynb
           - guides/extend.ipynb
@@ -206,6 +207,7 @@ website:
               - runs/gates.ipynb
               - runs/thresholds.ipynb
               - runs/compare.ipynb
+              - runs/ranking.ipynb
           - section: Reports
             contents:
               - report/findings.ipynb

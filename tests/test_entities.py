@@ -127,6 +127,8 @@ def test_labels_in_a_csv_file_gate_recall_and_false_alarms_and_resume(cli):
     assert cli(*command, "--max-false-positives", 0.5)[0] == 0
     status, said = cli(*command, "--min-recall", 0.5)
     assert status == 1 and "(0 of 6)" in said and "leaves out whatever" not in said
+    assert "Of 6 entities" in said and re.search(r"PHONE \(6\) +83.3% +0.0%", said)
+    assert "five words from an entity" in said and "socattack harden" not in said
     rates = sa.load_run("run").summary()["positive"]
     assert (rates["recall"]["clean"], rates["false_positive_rate"]["clean"]) == (5 / 6, 0.5)
 
@@ -168,3 +170,12 @@ def test_offsets_carry_over_a_disguise_that_is_far_longer_than_its_entity():
     edited = apply_edits(Traced(text), [*edits, sa.Edit(15, 20, "today", "yadot", "a")])
     assert moved(range(6, 14), text, edited) == range(6, 6 + len(named))
     assert moved(range(6, 14), text, "fone: #555-0187!") == range(7, 15)
+
+
+def test_a_code_that_has_lost_a_letter_is_no_success():
+    def banks(texts):
+        return [[(0, len(text))] * ("WEST" in text) for text in texts]
+
+    assert sa.attack(banks, "WEST side", level="everyday").status == "success"
+    assert sa.attack(banks, "WEST 1234", level="everyday").status == "failure"
+    assert sa.attack(banks, "WEST 1234").status == "success"

@@ -16,7 +16,7 @@ from typing import Any
 
 from .parts import survey_rows
 from .plan import Plan, plan
-from .repeat import command_for, plain
+from .repeat import command_for, next_commands, plain
 from ..config import Config, DataConfig, ModelConfig, flag
 from ..data.columns import Unreadable, as_label, listing
 from ..data.labels import parse_label_map
@@ -142,6 +142,7 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
         "entities": True, "data": data.source.name, "threshold": model.threshold, "padding": False,
         "settings": {name: plain(name, value) for name, value in config.flat().items()},
         "command": command_for(config),
+        "next": {key: line for key, line in next_commands(config).items() if key != "harden"},
         "warnings": ready.header["warnings"] + [_UNLABELLED.format(len(texts))] * bool(texts),
         "fingerprints": ready.header["fingerprints"] | {"model's file": file_digest(model.model)},
     }  # fmt: skip

@@ -14,7 +14,7 @@ from typing import Any
 
 from rich.console import Console
 
-from ..errors import InputError
+from ..errors import InputError, one_of
 from ..report.highlight import printable
 
 # %% ../../nbs/cli/commands.ipynb #820f68f6
@@ -83,17 +83,13 @@ def report(args: Namespace) -> int:
     return 0
 
 
-def compare(args: Namespace) -> int:
+def _as_json(runs: list[Any], table: Any) -> dict[str, Any]:
     from socattack.api import comparison
-    from socattack.api.results import load_run
-    from socattack.report.terminal import show_table
     from socattack.runs import compare as paired
 
-    old, new = load_run(args.a), load_run(args.b)
-    found = comparison.regression_of(old, new)
-    if args.json:
-        result = {
-            "runs": {"a": comparison.described(old), "b": comparison.described(new)},
+    old, *later = runs
+    tests = {
+        name.lower(): {
             **paired.compare(old, new),
             "different_attacks": comparison.differences(old, new),
             "regression": found.verdict._asdict(),
@@ -101,10 +97,32 @@ def compare(args: Namespace) -> int:
             "newly_wrong": [record.to_dict() for record in found.newly_wrong],
             "not_comparable": comparison.obstacles(old, new),
         }
-        print(json.dumps(result, indent=2))
+        for new, (name, found) in zip(later, table._regressions.items(), strict=True)
+    }
+    names = dict(zip(["a", *tests], map(comparison.described, runs), strict=True))
+    against = tests["b"] if len(tests) == 1 else {"against_a": tests}
+    return {"runs": names, **against, "ranking": table._ranked}
+
+
+def compare(args: Namespace) -> int:
+    from socattack.api import comparison
+    from socattack.api.results import load_run
+    from socattack.report.terminal import show_table
+    from socattack.runs.gates import overall_status
+    from socattack.storage import replacing
+
+    table = comparison.compare(*(runs := [load_run(run) for run in (args.a, *args.b)]))
+    if args.plot:
+        path = Path(args.plot).expanduser()
+        kind = one_of(path.suffix[1:], ("png", "svg", "pdf"), "type of picture")
+        with replacing(path) as draft:
+            draft.write_bytes(table.plot().encoded(kind))
+    if args.json:
+        print(json.dumps(_as_json(runs, table), indent=2))
     else:
-        show_table(comparison.compare(old, new), Console())
+        show_table(table, Console())
     if not args.fail_on_regression:
         return 0
-    note(found.verdict.sentence)
-    return {"passed": 0, "missed": 1, "undecided": 2}[found.verdict.status]
+    note(comparison.regression_sentence(table._regressions))
+    status = overall_status(found.verdict for found in table._regressions.values())
+    return {"passed": 0, "missed": 1, "undecided": 2}[status]

@@ -104,11 +104,14 @@ def _report(command: ArgumentParser) -> None:
 
 def _compare(command: ArgumentParser) -> None:
     command.add_argument("a", metavar="A", help="the folder of the old run")
-    command.add_argument("b", metavar="B", help="that of the new one")
+    command.add_argument("b", nargs="+", metavar="B", help="those of one or more new ones")
+    command.add_argument(
+        "--plot", metavar="FILE", help="draw their curves in a .png, .svg or .pdf file"
+    )
     command.add_argument(
         "--fail-on-regression",
         action="store_true",
-        help="exit with status 1 if B is worse than A, and 2 if that cannot be ruled out",
+        help="exit with status 1 if a B is worse than A, and 2 if that cannot be ruled out",
     )
     command.add_argument("--json", action="store_true", help="print the figures as JSON")
 
@@ -149,7 +152,7 @@ _COMMANDS = {
     "normalize": (_normalize, "restore online spelling to its standard form"),
     "harden": (_harden, "choose the defenses that serve a model best, and store it with them"),
     "report": (_report, "rebuild a run's report, or export its rows"),
-    "compare": (_compare, "set two runs side by side"),
+    "compare": (_compare, "set runs side by side, and rank them"),
     "train": (_train, "train one of the paper's victims"),
 }
 RESEARCH = {  # their flags and their code are in `socattack.research`

@@ -87,7 +87,8 @@ def _drawings(found: Findings) -> dict[str, Callable[[Axes], None]]:
     if found.summary["scored"]:
         drawings["Accuracy by class"] = partial(_accuracy, found)
     if found.kinds:
-        of = f"\n(rows of “{label(' or '.join(found.positive))}”)" if found.positive else ""
+        of = f"\n(rows of “{label(' or '.join(found.positive))}”)"
+        of = of if found.positive and not summary["entities"] else ""
         drawings[f"Success against queries{of}"] = partial(_success, found.queries, found.attacked)
         drawings[f"Which spellings did the harm{of}"] = partial(_commonest, found.kinds)
         drawings[f"Which words the model leans on{of}"] = partial(_commonest, found.words)

@@ -139,6 +139,7 @@ class Findings:
             "by_member": {name: self.members[name] for name in header.get("members", ())},
             "max_edits": header.get("settings", {}).get("max_edits"),
             "stand_in": header["stand_in"],
+            "entities": header.get("entities", False),
             "planned_rows": header["rows"],
             "first_error": "row {}, {}".format(*errors[0]) if errors else None,
             "threshold": self.threshold,

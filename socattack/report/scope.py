@@ -15,6 +15,8 @@ from ..transforms.kinds import MEANINGS
 
 # %% ../../nbs/report/scope.ipynb #e7c879a9
 def _success(found: Findings) -> str:
+    if found.header.get("entities"):
+        return "leaves at least half of an entity unmarked (each row is one entity)"
     if target := found.header.get("target"):
         return f"makes the model answer “{target}”"
     if len(found.positive) > 1:
@@ -88,6 +90,7 @@ def scope(found: Findings) -> dict[str, str]:
         others and summary["spared"] and "attacks on the other classes (--both-ways)",
         most and f"more than {counted(most, 'edit', 'edits')}",
         settings.get("context_column") is not None and "any edit to the context",
+        header.get("entities") and "edits more than five words from an entity",
         patterns and f"any edit to what {patterns} matches",
         *_edits_not_tried(header),
         "other attacks",

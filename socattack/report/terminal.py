@@ -7,6 +7,7 @@ __all__ = ['example', 'glimpse', 'curve_lines', 'show_table', 'show_run']
 
 # %% ../../nbs/report/terminal.ipynb #ab405750
 import shlex
+from typing import Any, cast
 
 from rich.console import Console
 from rich.text import Text
@@ -15,7 +16,7 @@ from ..records import Record
 from .findings import Findings
 from .highlight import caption, marked, pieces, printable, shortened
 from .scope import scope
-from .summaries import curve
+from .summaries import by_kind, curve
 from .table import Table
 from .wording import Summary, cautions, facts, next_step, verdict
 
@@ -54,7 +55,7 @@ def glimpse(record: Record, width: int) -> Text:
 
 
 def curve_lines(summary: Summary) -> list[str]:
-    "The curve as three lines of text, if it was measured."
+    "The curve as three lines of text, and those of a detector's six weakest kinds of entity."
     points = curve(summary, summary["max_edits"])
     figures, intervals = (
         zip(*(point.parts(brief=True) for point in points.values()), strict=True)
@@ -66,8 +67,12 @@ def curve_lines(summary: Summary) -> list[str]:
         summary["by_edits_measure"]: figures,
         "95% interval": intervals,
     }
+    if summary.get("entities") and (kinds := by_kind(summary)):
+        for name, count, *rates in cast(Any, kinds.rows[:6]):
+            lines[f"{printable(name):.16} ({count:,})"] = [rate.parts()[0] for rate in rates]
+    width = max(14, *map(len, lines))
     return [
-        f"  {name:14}" + "".join(f"{cell:>10}" for cell in cells)
+        f"  {name:{width}}" + "".join(f"{cell:>{8 if width > 14 else 10}}" for cell in cells)
         for name, cells in lines.items()
         if points
     ]

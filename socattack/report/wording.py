@@ -47,10 +47,9 @@ def other_attacks(summary: Summary) -> list[str]:
 def _of_a_filter(summary: Summary) -> list[str]:
     positive, sentences = summary["positive"], []
     if (recall := positive["recall"])["rows"]:
-        said = (
-            f"Of {counted(recall['rows'])} of the class “{positive['label']}”, the model catches "
-        )
-        said += f"{percent(recall['clean'])} as written"
+        rows = f"{counted(recall['rows'])} of the class “{positive['label']}”"
+        rows = counted(recall["rows"], "entity", "entities") if summary.get("entities") else rows
+        said = f"Of {rows}, the model catches {percent(recall['clean'])} as written"
         if recall["attack"] is not None:
             later = _falling(summary, recall["attack"], "")
             said += f", {later}" if ", and " in later else f" and {later}"
