@@ -302,6 +302,7 @@ website:
               - research/lab/choices.ipynb
               - research/lab/normalizers.ipynb
               - research/lab/normalizing.ipynb
+              - research/lab/languages.ipynb
               - research/lab/results.ipynb
               - research/lab/verdicts.ipynb
               - research/lab/standing.ipynb

@@ -184,6 +184,9 @@ class AttackConfig(Group):
         check=check_count,
     )
     both_ways: bool = free("with --positive, attack the other rows too")
+    language: str | Sequence[str] | None = free(
+        "the data's language as an ISO 639 code, such as de, or several (default: detected)", "CODE"
+    )
     protect: str | Sequence[str] | None = free(
         "never edit what this regular expression matches; may be repeated", "REGEX", repeated=True
     )
@@ -335,7 +338,9 @@ _MANY_ROWS = [
 ]
 ATTACK = [one for one in SETTINGS.values() if one not in _MANY_ROWS]
 HARDEN = [*fields(TrainingConfig), *FILE, *fields(ModelConfig)]
-HARDEN += named("label_map attack budget max_edits seed max_false_positives concurrency timeout")
+HARDEN += named(
+    "label_map attack language budget max_edits seed max_false_positives concurrency timeout"
+)
 
 # %% ../nbs/config.ipynb #954d069a
 F = TypeVar("F", bound=Callable[..., Any])

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from .choosing import ROWS, Trial, choose
 from .holdout import divide
 from .levers import Candidate, Parts, Workshop, levers_for, named_levers
-from .parts import build_recipe, build_victim
+from .parts import build_recipe, build_victim, languages_of, normalizable
 from .repeat import repeat
 from .results import Run
 from .retraining import CHECKPOINT, Retraining, audit_given, store_model, train_copy
@@ -33,6 +33,7 @@ from ..migrations import FORMAT
 from ..report.change import accept, compare_models, judge
 from ..report.gain import gain_figure, gain_html, gain_verdict
 from ..report.highlight import printable
+from ..report.wording import named
 from ..runs.measures import summarise
 from ..runs.store import REPORT
 from ..storage import check_same, replacing, sole_writer, write_json, writing
@@ -75,7 +76,12 @@ def _notes(job: Retraining, card: Mapping[str, Any], fitted: int, untried: int) 
     division, trained = job.division, "training" in card["chosen"]
     held = Counter(label for _, label in division.held)
     lopsided = max(held.values()) > 0.75 * held.total() and not division.positive
+    languages = languages_of(job.config)
+    lacking = [code for code in languages if code not in normalizable(languages)]
     notes = {
+        f"The data is read as {named(languages)}. The folder stores the languages of its defenses.":
+            languages != ("en",),
+        f"Everyday spelling was not tested in {named(lacking)}, and no defense knows its words.": lacking,
         f"In {untried:,} of the held-out rows the attack scored no edited text. They are not measured, "
         "and are left out of the figures under attack.": bool(untried),
         f"A scikit-learn model cannot be trained further, so this one was refitted from nothing on "
@@ -115,7 +121,11 @@ def _best(
     division, rate = job.division, how["max_false_positives"]
     validated = levers is None or "backstop" in levers or rate is not None
     fitting, validation = division.for_choosing() if validated else (division.train, [])
-    parts = Parts(job.victim, division, fitting, validation, partial(train_copy, job, how))
+    language, train = (
+        ",".join(normalizable(languages_of(job.config))),
+        partial(train_copy, job, how),
+    )
+    parts = Parts(job.victim, division, fitting, validation, train, language)
     workshop = Workshop(parts, rate, how["max_accuracy_loss"] or 0)
     suited, trials = levers_for(parts, levers), list[Trial]()
     rows = [row for row in validation if division.is_caught(row[1]) or not division.positive][:ROWS]
@@ -211,6 +221,10 @@ def harden(
         config.changed(positive=given.positive or None) if config.model.positive is None else config
     )
     division = divide(victim, config, training.test, training.test_limit)
+    if (languages := languages_of(config, (text for text, _ in division.train))) != ("en",):
+        config = config.changed(language=",".join(languages))  # for every audit alike
+        victim = build_victim(ModelConfig(given, defense=config.model.defense), languages)
+        victim = victim.inner or victim
     rate, cost = config.gates.max_false_positives, training.max_accuracy_loss
     if not division.positive and (rate is not None or method == "one-sided"):
         what = "--method one-sided" if rate is None else "--max-false-positives"
@@ -226,6 +240,7 @@ def harden(
         "learning_rate": training.learning_rate or (1e-3 if isinstance(victim.bare, WordVictim) else 5e-5),
         "model fingerprint": victim.fingerprint(), "data fingerprint": fingerprint([division.train, division.held]),
     }  # fmt: skip
+    how |= {"language": config.attack.language} if languages != ("en",) else {}
     if levers is not None:  # refuse them before any work is done
         levers_for(Parts(victim, division, division.train, [], lambda model, _: model), levers)
     method = method or ("one-sided" if division.positive else "consistency")

@@ -7,7 +7,7 @@ __all__ = ['LEVERS', 'own_words', 'Parts', 'named_levers', 'levers_for', 'Candid
 
 # %% ../../nbs/api/levers.ipynb #2893b8fc
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -46,13 +46,19 @@ def _answers(model: Victim, rule: DecisionRule, texts: list[str]) -> tuple[Any, 
     return np.array(places), np.reshape(chances, (-1, len(rule.classes)))
 
 
-def own_words(model: Victim, rule: DecisionRule, rows: Examples, most: int = 300) -> list[str]:
+def own_words(
+    model: Victim,
+    rule: DecisionRule,
+    rows: Examples,
+    most: int = 300,
+    language: Sequence[str] = "en",
+) -> list[str]:
     "The words that `model` most rests on, for its positive classes or else for all."
     words = [{word for word in cores(text) if word.isalpha()} for text, _ in rows]
     present, found = {label for _, label in rows}, list[str]()
     for at in (places := [*map(rule.classes.index, rule.positive)] or sorted(present)):
         marking = marking_words(words, [y == at for _, y in rows], 600) if at in present else []
-        spelt = [word for word in marking if not standard_normalizer().edits(word)]
+        spelt = [word for word in marking if not standard_normalizer(language).edits(word)]
         surest = np.argsort(-_answers(model, rule, spelt)[1][:, at], kind="stable")
         found += [spelt[one] for one in surest[: most // len(places)]]
     return list(dict.fromkeys(found))
@@ -67,6 +73,7 @@ class Parts:
     fitting: Examples
     validation: Examples
     train: Callable[[Victim, Examples], Victim]  # gives a trained copy of a bare model
+    language: Sequence[str] = "en"  # of the defenses
     _models: dict[tuple[bool, bool], Victim | None] = field(default_factory=dict)
 
     @cached_property
@@ -94,20 +101,27 @@ class Parts:
 
     @cached_property
     def normalizer(self) -> Normalizer:
-        return Normalizer(own_words(self.victim.bare, self.division.rule, self.fitting))
+        words = own_words(self.victim.bare, self.division.rule, self.fitting, 300, self.language)
+        return Normalizer(words, language=self.language)
 
     @cached_property
     def sieve(self) -> Sieve:
         counts = Counter(word for text, _ in self.fitting for word in set(cores(text)))
-        standard = Sieve()
-        return Sieve(word for word, n in counts.items() if n > 1 and not standard.knows(word))
+        standard = Sieve((), self.language)
+        return Sieve(
+            [w for w, n in counts.items() if n > 1 and not standard.knows(w)], self.language
+        )
 
     @cached_property
     def rules(self) -> Rules | None:
         "The triggers of a backstop, if the rows give any."
         caught = [self.division.is_caught(label) for _, label in self.fitting]
         with suppress(InputError):
-            return Backstop(True, 0).fit([text for text, _ in self.fitting], caught).rules_
+            return (
+                Backstop(True, 0, self.language)
+                .fit([text for text, _ in self.fitting], caught)
+                .rules_
+            )
         return None
 
     def defended(self, levers: Collection[str]) -> Victim:
@@ -216,7 +230,8 @@ class Workshop:
         other, positive = (
             self.division.labels[self.labels[side][0]] for side in (~self.caught, self.caught)
         )
-        backstop = Backstop(positive, self.rate or self.allowed / int((~self.caught).sum()))
+        rate = self.rate or self.allowed / int((~self.caught).sum())
+        backstop = Backstop(positive, rate, self.parts.language)
         left = max(self.allowed - int((flagged & ~self.caught).sum()), 0)
         threshold = least_threshold(points[~flagged & ~self.caught].tolist(), left)
         backstop.rules_ = replace(rules, threshold=threshold)

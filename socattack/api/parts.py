@@ -55,16 +55,12 @@ def survey_rows(config: Config) -> Survey:
 # %% ../../nbs/api/parts.ipynb #968b7373
 def languages_of(config: Config, texts: Iterable[str] = ()) -> tuple[str, ...]:
     "The languages that the user has named, or else those of `texts`, the main one first."
-    return (
-        detect(texts)
-        if getattr(config.attack, "language", None) is None
-        else codes_in(getattr(config.attack, "language", None))
-    )
+    return detect(texts) if config.attack.language is None else codes_in(config.attack.language)
 
 
 def language_of_row(config: Config, languages: Sequence[str], text: str) -> str:
     "The language that a row is attacked in. If the user has named just one, that is final."
-    named = getattr(config.attack, "language", None) is not None and len(languages) == 1
+    named = config.attack.language is not None and len(languages) == 1
     return languages[0] if named else language_in(text, languages)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from .audit import carry_out
 from .holdout import Division
+from .parts import languages_of
 from .plan import Plan, plan
 from .repeat import command_for
 from .results import Run
@@ -129,7 +130,9 @@ def train_copy(job: Retraining, how: Mapping[str, Any], model: Victim, rows: Exa
         attack = {"attack": "paper", "budget": AttackConfig.budget, "max_edits": None}
         run = job.trial(job.victim.with_model(model), first, "rounds/1", both_ways=True, **attack)
         found = {result.text: result.adversarial for result in run if result.adversarial}
-    twins = Augmentation(job.method, job.victim, job.division.rule, how["seed"], found)
+    twins = Augmentation(
+        job.method, job.victim, job.division.rule, how["seed"], found, languages_of(job.config)
+    )
     if isinstance(model, SklearnVictim):
         return refit(model, twins, rows, how["limit"], how["epochs"])
     assert isinstance(model, WordVictim | TransformerVictim)

@@ -9,7 +9,7 @@ __all__ = ['Trigger', 'Rules', 'allowed_alarms', 'least_threshold', 'Backstop']
 import json
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ from ..data.columns import as_label, listing
 from .triggers import Finder, fold, whole_words
 from ..errors import AuditWarning, InputError, ModelError, check_count, check_rate, texts_in
 from ..migrations import FORMAT, check_format
+from ..spelling.language import codes_in
 from ..storage import replacing
 
 # %% ../../nbs/defenses/backstop.ipynb #5040fc28
@@ -37,6 +38,7 @@ class Rules:
 
     triggers: tuple[Trigger, ...]
     threshold: int
+    languages: tuple[str, ...] = ("en",)  # whose common words are not taken for disguises
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "triggers", tuple(Trigger(*one) for one in self.triggers))
@@ -53,12 +55,12 @@ class Rules:
                 )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rules, (self.triggers, self.threshold)
+        return Rules, (self.triggers, self.threshold, self.languages)
 
     @cached_property
     def _index(self) -> tuple[Finder, dict[str, Trigger]]:
         by_word = {trigger.word: trigger for trigger in self.triggers}
-        return Finder(by_word), by_word
+        return Finder(by_word, self.languages), by_word
 
     def fired(self, text: str) -> dict[str, int]:
         "The points that each trigger gives `text`."
@@ -111,11 +113,13 @@ class _Estimator:
         self,
         positive: Any = 1,  # the label of the class to be caught, or a list of labels
         max_false_positives: float = 0.01,  # the share of other texts that it may flag
+        language: str | Sequence[str] = "en",  # an ISO 639 code, or several
     ) -> None:
+        self.language = language
         self.positive, self.max_false_positives = positive, max_false_positives
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"positive": self.positive, "max_false_positives": self.max_false_positives}
+        return {name: vars(self)[name] for name in ("positive", "max_false_positives", "language")}
 
     def set_params(self, **params: Any) -> Self:
         vars(self).update(vars(_Estimator(**self.get_params() | params)))
@@ -127,7 +131,7 @@ class _Estimator:
         return DummyClassifier().__sklearn_tags__()
 
     def __repr__(self) -> str:
-        return "Backstop(positive={!r}, max_false_positives={!r})".format(
+        return "Backstop(positive={!r}, max_false_positives={!r}, language={!r})".format(
             *self.get_params().values()
         )
 
@@ -141,14 +145,16 @@ def _stored(path: Path) -> tuple[dict[str, Any], Rules]:
         )
         other, positive = stored["classes"]
         about = {"classes": [other, positive], "rate": stored["max_false_positives"]}
-        return about, Rules(tuple(triggers), stored["threshold"])
+        return about, Rules(
+            tuple(triggers), stored["threshold"], codes_in(stored.get("language", "en"))
+        )
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         why = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"Cannot read {path} as a backstop: {why}") from error
 
 
 def _as_json(about: dict[str, Any], rules: Rules) -> str:
-    head = {"format": FORMAT, **about, "threshold": rules.threshold}
+    head = {"format": FORMAT, **about, "language": rules.languages, "threshold": rules.threshold}
     lines = ",\n".join(f"  {json.dumps(trigger._asdict())}" for trigger in rules.triggers)
     return f'{json.dumps(head)[:-1]}, "triggers": [\n{lines}\n]}}\n'
 
@@ -167,7 +173,9 @@ class Backstop(_Estimator):
         if len(texts := texts_in(texts, "fit")) != len(labels := list(labels)):
             raise InputError(f"There are {len(texts):,} texts and {len(labels):,} labels.")
         sides, classes = _sides(labels, self.positive)
-        points, scores = weigh(list(zip(texts, sides, strict=True)))
+        points, scores = weigh(
+            list(zip(texts, sides, strict=True)), languages := codes_in(self.language)
+        )
         if not points:
             raise InputError("No word marks the positive rows, so they give no backstop.")
         if 0 < rate * len(scores) < 1:
@@ -175,7 +183,9 @@ class Backstop(_Estimator):
             warnings.warn(few, AuditWarning, stacklevel=2)
         ranked = sorted(points, key=lambda word: -sum(points[word]))
         threshold = least_threshold(scores, allowed_alarms(len(scores), rate))
-        self.rules_ = Rules(tuple(Trigger(word, *points[word]) for word in ranked), threshold)
+        self.rules_ = Rules(
+            tuple(Trigger(word, *points[word]) for word in ranked), threshold, languages
+        )
         self.classes_ = np.array(classes)
         return self
 
@@ -217,6 +227,6 @@ class Backstop(_Estimator):
     def load(cls, path: str | Path) -> Self:
         "Read a backstop that `save` wrote, and that you may have edited."
         about, rules = _stored(Path(path).expanduser())
-        backstop = cls(about["classes"][1], about["rate"])
+        backstop = cls(about["classes"][1], about["rate"], ",".join(rules.languages))
         backstop.rules_, backstop.classes_ = rules, np.array(about["classes"])
         return backstop

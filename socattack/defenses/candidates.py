@@ -37,7 +37,8 @@ def letters_for(character: str, language: Language) -> list[str]:
     shapes = _shapes(character) | {base_of(lower)} | {*"l" * (character == "1")}
     shapes |= {{"3": "з", "4": "ч", "6": "б", "u": "и", "n": "п", "m": "т"}.get(lower, lower)}
     alike = [c for c in alphabet if c in shapes or (base_of(c) in shapes and not lower.isalpha())]
-    return alike or [c for c in alphabet if shapes & (_shapes(c) | _shapes(c.upper()))]
+    plain = {c: c if lower.isalpha() else base_of(c) for c in alphabet}  # a sign may hide an accent
+    return alike or [c for c, p in plain.items() if shapes & (_shapes(p) | _shapes(p.upper()))]
 
 
 def readings(token: str, language: Language) -> list[str]:

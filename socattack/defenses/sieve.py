@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import regex
 
 from ..fingerprint import fingerprint
+from ..spelling.language import codes_in, language_of
 from ..spelling.lexicon import log_chances
 
 # %% ../../nbs/defenses/sieve.ipynb #1369012a
@@ -26,8 +27,9 @@ def cores(text: str) -> list[str]:
 class Sieve:
     "A defense that drops the words that it does not know."
 
-    def __init__(self, vocabulary: Iterable[str] = ()) -> None:
-        self.vocabulary = frozenset(vocabulary)
+    def __init__(self, vocabulary: Iterable[str] = (), language: Iterable[str] = "en") -> None:
+        self.vocabulary, self.languages = frozenset(vocabulary), codes_in(language)
+        self._others = [language_of(code) for code in self.languages if code != "en"]
 
     def knows(self, core: str) -> bool:
         "Whether a word is known, or is made of known words."
@@ -38,13 +40,18 @@ class Sieve:
         ):
             return True
         parts = filter(None, _JOINS.split(core))
-        return all(part in log_chances() or part in self.vocabulary for part in parts)
+        return all(
+            part in log_chances()
+            or part in self.vocabulary
+            or any(one.is_common(part) for one in self._others)
+            for part in parts
+        )
 
     def transform(self, texts: list[str]) -> list[str]:
         return [_CORE.sub(lambda found: found[0] * self.knows(found[0].lower()), t) for t in texts]
 
     def get_params(self) -> dict[str, list[str]]:
-        return {"vocabulary": sorted(self.vocabulary)}
+        return {"vocabulary": sorted(self.vocabulary), "language": list(self.languages)}
 
     def fingerprint(self) -> str:
-        return fingerprint(["sieve", self.vocabulary])
+        return fingerprint(["sieve", self.vocabulary, self.languages])

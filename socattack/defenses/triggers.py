@@ -19,8 +19,8 @@ from anyascii import anyascii
 
 from .folding import latin_lookalike
 from .matching import Matcher, Pattern
+from ..spelling.language import language_of
 from ..spelling.letters import SHAPES
-from ..spelling.lexicon import is_common
 
 # %% ../../nbs/defenses/triggers.ipynb #0798ba05
 _SIGNS = {"*", *"".join(SHAPES.values())}
@@ -106,8 +106,10 @@ class _Piece(NamedTuple):
 class Finder:
     "Finds some triggers, which are folded words."
 
-    def __init__(self, triggers: Iterable[str]) -> None:
-        self.triggers = frozenset(triggers)
+    def __init__(self, triggers: Iterable[str], languages: Iterable[str] = ("en",)) -> None:
+        self.triggers, self.languages = frozenset(triggers), [*map(language_of, languages)]
+        # A Greek or Cyrillic capital may look like another Latin letter than its small form does.
+        self._recased = any(one.alphabet[:1] > "z" for one in self.languages)
         self._halves = defaultdict[tuple[str, str], set[str]](set)
         strict, loose = [], []
         for word in self.triggers:
@@ -123,7 +125,8 @@ class Finder:
 
     def _read(self, piece: str) -> _Piece:
         folded, word = fold(piece), _ENDING.sub("", piece.lower())
-        odd = len(word) < 2 or word in _DIGITS or not is_common(word)
+        common = any(language.is_common(word) for language in self.languages)
+        odd = len(word) < 2 or word in _DIGITS or not common
         shown = _DIGITS.get(word) or "".join(map(_shown, piece))
         return _Piece(shown, odd, folded.split() or [""], self._strict(f" {folded} "))
 
@@ -136,7 +139,7 @@ class Finder:
     def __call__(self, text: str) -> tuple[set[str], set[str]]:
         "The triggers that are near in `text`, and those of them that are clear."
         near, clear = set[str](), set[str]()
-        for view in _views(text):
+        for view in [*_views(text), *[text.lower()] * self._recased]:
             pieces = list(map(self._piece, view.split()))
             for piece in pieces:
                 near |= piece.near

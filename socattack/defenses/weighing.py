@@ -69,7 +69,9 @@ def _features(found: Iterable[tuple[set[str], set[str]]], words: list[str]) -> A
 _FOLDS, _CANDIDATES = 5, 400
 
 
-def weigh(rows: Sequence[tuple[str, bool]]) -> tuple[dict[str, tuple[int, int]], list[int]]:
+def weigh(
+    rows: Sequence[tuple[str, bool]], languages: Iterable[str] = ("en",)
+) -> tuple[dict[str, tuple[int, int]], list[int]]:
     "Each trigger's points when near and when clear, and fair scores of the harmless `rows`."
     rows = sorted(random.Random(0).sample(rows, len(rows)), key=lambda row: row[1])
     words, positive = [whole_words(text) for text, _ in rows], np.array([y for _, y in rows])
@@ -80,7 +82,7 @@ def weigh(rows: Sequence[tuple[str, bool]]) -> tuple[dict[str, tuple[int, int]],
     ]
     if not (triggers := sorted(set[str]().union(*chosen))):
         return {}, []
-    find = Finder(triggers)
+    find = Finder(triggers, languages)
     found = _features((find(text) for text, _ in rows), triggers)
     clear = _features(((own, own) for own in words), triggers)
     near = _features(((own, set()) for own in words), triggers)

@@ -8,7 +8,7 @@ __all__ = ['METHODS', 'Drafts', 'is_trainable', 'Augmentation', 'twin_loss', 'fi
 # %% ../../nbs/training/hardening.ipynb #3dcfa530
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -20,6 +20,7 @@ from ..constraints import Constraints
 from ..engine.boundary import Caller, Scorer
 from ..engine.decision import DecisionRule, Prediction
 from ..engine.goal import Misclassify
+from ..spelling.detection import language_in
 from ..text import Edit, Word, apply_edits, derive_seed
 from .checkpoints import Checkpoint
 from .learners import Learner
@@ -68,7 +69,7 @@ class Augmentation:
     rule: DecisionRule
     seed: int
     examples: Mapping[str, str]  # what the paper's attack found, if that is the method
-    language: str = "en"
+    languages: Sequence[str] = ("en",)
 
     def _worst(self, model: Victim, rows: Examples, drafts: Drafts) -> list[tuple[Edit, ...]]:
         "For each row, the draft that leaves `model` the least margin."
@@ -102,9 +103,9 @@ class Augmentation:
         "A twin for each row, made for the current `model`."
         if self.method in ("paper", "clean"):
             return [self.examples.get(text, text) for text, _ in rows]
-        seed, limits = derive_seed(self.seed, epoch), Constraints().in_language(self.language)
+        seed, within = derive_seed(self.seed, epoch), Constraints().in_language
         rng = random.Random(derive_seed(seed, rows))
-        words = [limits.words(text, seed) for text, _ in rows]
+        words = [within(language_in(text, self.languages)).words(text, seed) for text, _ in rows]
         first = [self._first_drafts(own, y, rng) for own, (_, y) in zip(words, rows, strict=True)]
         second = [[best] for best in self._worst(model, rows, first)]
         for own, drafts, (_, label) in zip(words, second, rows, strict=True):

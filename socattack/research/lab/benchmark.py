@@ -60,6 +60,12 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
         "timed-prompt": Cell("none/sst2", "social", 25, 20, task="timed-prompt"),
         "timed-server": Cell("filter/sst2", "social", 25, 100, task="timed-server"),
         "timed-served": Cell("filter/sst2", "social", 25, 100, task="timed-served"),
+        "timed-languages": Cell("none/sst2", task="timed-languages"),
+        "languages-spelling": Cell("none/hatecheck_spellings", task="languages-spelling"),
+        "languages-model": Cell(
+            "transformer/sentiment", "standard", 200, 60, task="languages-model"
+        ),
+        "languages-filter": Cell("filter/germeval", "standard", 1000, 100, task="languages-filter"),
         "outage": Cell("filter/sst2", "social", 25, 200, task="outage"),
         "social-1000": fast("social", 1000),
         **{f"frugal-paper-{n}": fast("frugal", n, constraints="paper") for n in BUDGETS},

@@ -16,9 +16,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 
 import socattack as sa
 from ...data.source import open_data
@@ -141,14 +138,22 @@ def one_model(work: Path, cell: Cell) -> dict[str, Any]:
 # %% ../../../nbs/research/lab/languages.ipynb #60b36b9d
 def german_filter(cell: Cell) -> dict[str, Any]:
     "Recall and false alarms, before and after `harden`."
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
     rows, test = (token_pairs("germeval", split) for split in ("train", "test"))
     model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=4, class_weight="balanced"))
     model.fit([row["text"] for row in rows], [row["label"] for row in rows])
     with TemporaryDirectory() as folder:
-        done = sa.harden(model, rows, out=folder, positive=1, progress=False, **cell.options)
+        done = sa.harden(model, rows, out=folder, positive=1, progress=False, test_limit=40)
         how = {"data": test, "positive": 1, "limit": cell.rows, "budget": cell.budget}
         runs = {
             "before": quiet_audit(model=model, **how),
             "after": quiet_audit(model=done.model, **how),
         }
-    return {when: run.summary()["positive"] for when, run in runs.items()}
+        chosen = done.summary()["chosen"]
+    keys = ("positive", "by_edits")
+    return {when: {k: run.summary()[k] for k in keys} for when, run in runs.items()} | {
+        "chosen": chosen
+    }

@@ -19,7 +19,7 @@ from ...data.named import DATA_SETS, splits_of
 from ...data.source import open_data
 from ...errors import InputError, ModelError
 from ...records import Record
-from . import checks, normalizing, prompting, served, timing
+from . import checks, languages, normalizing, prompting, served, timing
 from .cells import Cell, Store
 from .judge import Judge, puzzles
 from .levers import measure_levers
@@ -115,6 +115,10 @@ TASKS: dict[str, Callable[[Runner, Cell], dict[str, Any]]] = {
     "start-from": _started_from,
     "normalizer": lambda _, cell: normalizing.first_stage(cell.rows),
     "rewriter": lambda runner, cell: normalizing.second_stage(runner.work, cell.rows),
+    "languages-spelling": lambda _, cell: languages.spelling(cell.rows),
+    "languages-model": lambda runner, cell: languages.one_model(runner.work, cell),
+    "languages-filter": lambda _, cell: languages.german_filter(cell),
+    "timed-languages": lambda *_: languages.loading(),
     "outage": _outage,
     "timed-server": _timed_server,
     "timed-served": lambda runner, cell: served.served_rate(
