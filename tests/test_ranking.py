@@ -81,3 +81,20 @@ def test_the_keyword_raises_as_a_gate_does(folders):
         sa.compare("strong", "weak", fail_on_regression=True)
     with pytest.raises(sa.InputError, match="cannot be ruled out"):
         sa.compare("strong", "brief", fail_on_regression=True)
+
+
+def test_falling_to_fewer_edits_is_a_regression_though_both_models_lose_every_row():
+    rows = [(f"claim free prize {n}", "spam") for n in range(8)]
+
+    def audit(needed):
+        def model(texts):
+            found = (sum(word in t.split() for word in ("claim", "free", "prize")) for t in texts)
+            return [0.5 + 0.1 * (count - needed + 0.5) for count in found]
+
+        return sa.audit(model, rows, positive="spam", budget=100)
+
+    old, new = audit(1), audit(3)
+    assert {r.status for r in (*old, *new)} == {"success"}
+    sa.compare(new, old, fail_on_regression=True)
+    with pytest.raises(AssertionError, match="8 now fall to fewer edits"):
+        sa.compare(old, new, fail_on_regression=True)

@@ -25,7 +25,7 @@ from ..report.terminal import example
 from ..runs import compare as paired
 from ..runs.gates import overall_status
 from ..runs.measures import summarise
-from ..runs.ranking import rank
+from ..runs.ranking import falls_sooner, rank
 from ..runs.store import positive_classes
 
 if TYPE_CHECKING:
@@ -84,6 +84,12 @@ def obstacles(old: Run, new: Run) -> list[str]:
     return found + ["a run is not finished"] * (not (_is_finished(old) and _is_finished(new)))
 
 # %% ../../nbs/api/comparison.ipynb #7838d281
+def _sooner(old: Run, new: Run, positive: list[str]) -> str | None:
+    before, after = paired.by_text(old), paired.by_text(new)
+    keys = [key for key in before if key in after and old._header.get("members")]  # of an ensemble
+    return falls_sooner([before[key] for key in keys], [after[key] for key in keys], positive)
+
+
 def regression_of(old: Run, new: Run) -> paired.Regression:
     "Whether the model of `new` is worse than that of `old`."
     found = paired.regression(old, new, positive := positive_classes(old._header))
@@ -92,6 +98,8 @@ def regression_of(old: Run, new: Run) -> paired.Regression:
         if unedited.status == "missed":
             return replace(found, verdict=unedited)
         doubt = f"The runs used different attacks ({'; '.join(changed)})"
+    elif found.verdict.status != "missed" and (said := _sooner(old, new, positive)):
+        return replace(found, verdict=found.verdict._replace(status="missed", sentence=said))
     elif found.verdict.status != "passed":
         return found
     elif not _is_finished(old):

@@ -69,7 +69,7 @@ def garbles(edit: Edit, entity: Span, text: str) -> bool:
 
 # %% ../../nbs/victims/coverage.ipynb #270ba7b8
 NEAR = 5  # words
-_LEGIBLE = regex.compile(r"[\p{L}\p{N}\p{So}]")  # flags and circled letters are symbols
+_LEGIBLE = regex.compile(r"[\p{L}\p{N}\p{So}@$!]")  # symbols that may stand for letters count too
 
 
 class CoverageVictim(Victim):
