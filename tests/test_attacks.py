@@ -219,3 +219,11 @@ def test_an_assembled_attack_takes_its_revision_and_its_claims_from_its_parts(mo
 )
 def test_an_attack_keeps_the_fingerprint_that_stored_runs_hold(name, stored):
     assert find_attack(name).fingerprint() == stored
+
+
+def test_a_baseline_keeps_the_limit_on_edits_and_joins_an_ensemble():
+    text = "a great long story with a warm heart and a lovely cast"
+    assert len(sa.attack(sentiment, text, attack="deepwordbug").edits) == 3
+    assert sa.attack(sentiment, text, attack="deepwordbug", max_edits=2).status == "failure"
+    result = sa.attack(sentiment, text, attack=sa.Ensemble(["deepwordbug", "pruthi"]), budget=200)
+    assert (result.member, len(result.edits)) == ("deepwordbug", 3)

@@ -7,6 +7,7 @@ __all__ = ['OWN', 'ByLevel', 'Parts', 'Spelt', 'Social']
 
 # %% ../../nbs/attacks/social.ipynb #ec8eedf0
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -27,6 +28,7 @@ from ..search.climb import State
 from ..search.core import Case, Edits, Offers, Option, Steps, Task, as_edit, overlap
 from ..search.fewest import Fewest
 from ..search.frugal import Frugal
+from ..spelling.lexicon import is_common
 from ..text import Edit, Word, tagged_words
 from ..transforms.evasive import TRICKS, evasive, glued, is_trick
 from ..transforms.everyday import everyday
@@ -144,6 +146,20 @@ class Parts:
         seen = (tuple(e for e in edits if e.start in visible) for edits in (*spans, *both, *tricks))
         return list(dict.fromkeys(filter(None, seen)))
 
+# %% ../../nbs/attacks/social.ipynb #bt1
+def _by_turns(task: Task, word: Word) -> Iterator[Edit]:
+    edits, cut = task.edits(word), dict[tuple[str, ...], Edit]()
+    for edit in edits:
+        pieces = re.findall(r"\w{2,}", edit.replacement.lower())
+        if len(pieces) > 1 or not edit.replacement.isalnum():
+            cut.setdefault(
+                tuple(p for p in pieces if p != word.text.lower() and is_common(p)), edit
+            )
+    joined = [edit for edit in edits if edit.kind == "glued"]
+    lists = [joined + [cut[words] for words in sorted(cut, key=len, reverse=True) if words]]
+    lists += ([edit for edit in edits if level_of(edit.kind) == level] for level in LEVELS)
+    return filter(None, chain(*zip_longest(*lists)))
+
 # %% ../../nbs/attacks/social.ipynb #7bdfa04e
 class Spelt(Attack):
     "What the members of the standard audit have in common."
@@ -248,14 +264,7 @@ class Social(Spelt):
 
     def narrowing(self, case: Case) -> Narrowing:
         task = self.task(case)
-
-        def by_turns(word: Word) -> Iterator[Option]:
-            levels = (
-                [o for o in task.options(word) if level_of(o.kind) == level] for level in LEVELS
-            )
-            return filter(None, chain(*zip_longest(*levels)))
-
-        return self.by(Fewest(task, by_turns))
+        return self.by(Fewest(task, partial(_by_turns, task)))
 
     def within_limits(self, text: str, edits: Edits) -> bool:
         kinds, parts = {edit.kind for edit in edits}, Parts(self, text)

@@ -34,7 +34,7 @@ def _advance(running: _Running, answers: Any) -> Request | Record:
     try:
         for answer in answers or ():
             if isinstance(answer, Refusal):
-                return running.steps.throw(Refused(answer.reason))
+                return running.steps.throw(Refused(answer.reason, answers))
         return running.steps.send(answers)
     except Refused as refused:
         return error_record(running.row, str(refused))

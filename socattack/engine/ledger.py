@@ -8,7 +8,7 @@ __all__ = ['Asked', 'SURE', 'T', 'Waiting', 'Request', 'Refused', 'Ledger']
 # %% ../../nbs/engine/ledger.ipynb #8ed97777
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from .decision import Prediction
 from .goal import Goal
@@ -30,6 +30,10 @@ class Request(NamedTuple):
 
 class Refused(Exception):
     "Raised in a row that waits, if the model cannot take one of its texts."
+
+    def __init__(self, reason: str, answers: list[Any]) -> None:
+        super().__init__(reason)
+        self.answers = answers  # with a prediction for each text that the model did take
 
 
 Waiting = Generator[Request, list[Prediction], T]
@@ -82,7 +86,12 @@ class Ledger:
         return candidate if isinstance(candidate, str) else apply_edits(self.text, candidate)
 
     def _score(self, texts: dict[int, str], asked: Asked) -> Waiting[None]:
-        predictions = (yield Request(list(texts.values()), asked)) if texts else []
+        try:
+            predictions = (yield Request(list(texts.values()), asked)) if texts else []
+        except Refused as refused:  # which must not undo a success that the row has had already
+            if not any(self.scores[key].flipped and self.could_succeed(one) for one, key in self.kept.items()):
+                raise
+            predictions = [one if isinstance(one, Prediction) else self.original for one in refused.answers]
         for key, prediction in zip(texts, predictions, strict=True):
             if not (prediction.readable or key in self.probes):
                 self.unread.add(key)

@@ -28,10 +28,10 @@ def is_one_change(word: str, spelt: str, language: Language = ENGLISH) -> bool:
     old, new = split_letters(word)[0], split_letters(spelt)[0]
     if len(changes := Levenshtein.editops(old, new)) != 1:
         return False
-    change, at = changes[0].tag, changes[0].src_pos
-    if change != "insert" and not (
-        at and len(old) >= (_TO_DELETE if change == "delete" else _TO_REPLACE)
-    ):
+    [(change, at)] = ((one.tag, one.src_pos) for one in changes)
+    masked = change == "replace" and at < 3 and not new[at].isalnum() and new[at] != " "
+    needed = _TO_DELETE if change == "delete" else _TO_REPLACE - masked
+    if change != "insert" and not (at and len(old) >= needed):
         return False
     word, pieces = word.lower(), regex.findall(r"[\p{L}\p{M}]+", spelt.lower())
     read = ["".join(pieces)]
@@ -76,7 +76,7 @@ def characters(word: Word, near: str | None = None) -> Iterator[Spelling]:
     slots = [
         at
         for at in range(2 * len(letters) + 1)
-        if at % 2 == 0 or (at > 1 and len(letters) >= _TO_REPLACE)
+        if at % 2 == 0 or (at > 1 and len(letters) >= _TO_REPLACE - 1)
     ]
     if near is not None:
         [change] = Levenshtein.editops(letters, split_letters(near)[0])

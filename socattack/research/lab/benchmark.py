@@ -16,6 +16,7 @@ from typing import Any
 from ...errors import InputError, check_count
 from .cells import Cell
 from .choices import lever_cells
+from .standard import standard_cells
 from ...victims.load import DEFAULT_MODEL
 
 # %% ../../../nbs/research/lab/benchmark.ipynb #92dda851
@@ -80,6 +81,10 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
     for idea, budget in product(ABLATIONS, (10, 50)):
         switches = {} if idea == "nothing" else {idea: False}
         cells[f"without-{idea}-{budget}"] = fast("frugal", budget, 200, search=switches)
+    for idea in ("nothing", "learning"):
+        switches = {"search": {} if idea == "nothing" else {idea: False}}
+        cells[f"without-{idea}-labels"] = fast("frugal", 100, 200, labels_only=True, **switches)
+        cells[f"without-{idea}-long"] = Cell("filter/imdb", "frugal", 200, 200, options=switches)
     for level, (where, defense) in product(
         LEVELS, {"bare": None, "normalized": "normalize"}.items()
     ):
@@ -106,7 +111,7 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
     for attack in ("deepwordbug", "charmer-fast"):
         cell = cells[name := f"defense-normalizer-{attack}"]
         cells[f"{name}-judged"] = replace(cell, task="judged")
-    return cells | lever_cells(model)
+    return cells | lever_cells(model) | standard_cells(model)
 
 # %% ../../../nbs/research/lab/benchmark.ipynb #9f8aad31
 def benchmark_cells(model: str = DEFAULT_MODEL, limit: int | None = None) -> dict[str, Cell]:

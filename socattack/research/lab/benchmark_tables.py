@@ -29,18 +29,23 @@ from socattack.research.lab.results import (
     success,
     words_edited,
 )
+from .standard import BOARD, board_row, broken_within
 from .targets import benchmark_claims
 from .verdicts import verdicts
 
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dd4fb717
 _MAIN = ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
+_STANDARD = {
+    "standard": "standard", "social-1000": "social", "standard-tricks": "tricks",
+    "standard-characters": "characters", "charmer-fast": "Charmer-Fast",
+}  # fmt: skip
+_SPENT: dict[str, Measure] = {"success": success, "queries": queries, "words edited": words_edited}
 Asked = dict[str, tuple[Any, ...]]  # for each column, a measure and the names of its cells
 
 
 def spent(name: str) -> Asked:
     "The success of the cell called `name`, and what it cost."
-    shown = {"success": success, "queries": queries, "words edited": words_edited}
-    return {column: (measure, name) for column, measure in shown.items()}
+    return {column: (measure, name) for column, measure in _SPENT.items()}
 
 
 def _on_shared(measure: Measure, own: Outcome, *others: Outcome) -> Estimate | str:
@@ -108,6 +113,26 @@ class Benchmark:
                 row["points ahead of social"] = partial(_on_shared, advantage), name, *_MAIN
             rows[SIDE_BY_SIDE[name], self.cells[name].budget] = row
         return self.table("Attacks on the same rows", ["attack", "budget"], rows)
+
+    def members(self) -> Table:
+        "The standard audit, its members and Charmer-Fast, on the rows that all of them attacked."
+        rows = {}
+        for name, title in _STANDARD.items():
+            shown = {f"within {k}": partial(broken_within, k) for k in (1, 2, 3, 5)} | _SPENT
+            asked: Asked = {
+                k: (partial(_on_shared, one), name, *_STANDARD) for k, one in shown.items()
+            }
+            rows[title, self.cells[name].budget] = asked
+        return self.table("Rows broken within each number of edits", ["attack", "budget"], rows)
+
+    def leaderboard(self) -> Table:
+        "Every model and defense under the standard audit."
+        rows = {
+            (task, title): board_row(name)
+            for task, cells in BOARD.items()
+            for name, title in cells.items()
+        }
+        return self.table("What holds within each number of edits", ["task", "model"], rows)
 
     def speed(self) -> Table:
         rows: dict[str, Asked] = {}

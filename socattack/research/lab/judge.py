@@ -16,7 +16,7 @@ import wordfreq
 from rapidfuzz import fuzz, process
 
 from ...records import Record
-from .reader import Spelt, nearest, sight
+from .reader import EDIT, Spelt, nearest, sight, turned
 from ...text import apply_edits
 from ...victims.devices import best_device, quickest_products, scoring
 from ...victims.huggingface import batches_by_length
@@ -103,7 +103,7 @@ class Judge:
             masked = logits[inputs["input_ids"] == self.tokenizer.mask_token_id]
             yield from zip(batch, masked.softmax(-1).cpu().numpy(), strict=True)
 
-    def _read(self, spelt: Spelt, chances: Any) -> str:
+    def _merits(self, spelt: Spelt, chances: Any) -> dict[str, float]:
         merits = {plain: _unlisted(plain) - spelt.cost(plain) for plain in spelt.plain()}
         near = {
             word
@@ -113,7 +113,16 @@ class Judge:
         for word in sorted(near):
             fitting = float(chances[self.ids[word]]) if word in self.ids else 0
             merits[word] = math.log((fitting + self.frequency[word]) / 2) - spelt.cost(word)
-        return max(merits, key=merits.__getitem__)
+        return merits
+
+    def _read(self, spelt: str, chances: Any) -> str:
+        merits = list(self._merits(Spelt(spelt), chances).items())
+        if not "".join(sight(spelt)).isascii():  # to turn the page costs as much as an edit
+            merits += [
+                (w, merit - EDIT)
+                for w, merit in self._merits(Spelt(turned(spelt)), chances).items()
+            ]
+        return max(merits, key=lambda pair: pair[1])[0]
 
     def guesses(self, asked: Sequence[Puzzle]) -> list[str]:
         "The word that the judge reads in each puzzle."
@@ -126,7 +135,7 @@ class Judge:
             if touching and re.fullmatch("[a-z']+", spelt.lower()):
                 found[at] = _in_run(left, spelt.lower(), right, self.frequency)
             else:
-                found[at] = self._read(Spelt(spelt.strip()), chances)
+                found[at] = self._read(spelt.strip(), chances)
         return found
 
     def verdicts(self, asked: Sequence[Puzzle]) -> list[bool]:

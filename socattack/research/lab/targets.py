@@ -38,7 +38,9 @@ from socattack.research.lab.results import (
     queries,
     query_ratio,
     success,
+    words_edited,
 )
+from .standard import MEMBERS, breaks_found, broken_within
 from .verdicts import Check, Claim
 from ...victims.load import DEFAULT_MODEL
 
@@ -46,6 +48,17 @@ from ...victims.load import DEFAULT_MODEL
 Targets = dict[str, list[tuple[str, str, Measure, str]]]
 
 _ATTACKS: Targets = {
+    "standard": [
+        ("rows broken by one word", "at least 42%", partial(broken_within, 1), "standard"),
+        ("words edited, mean over successes", "at most 2.0", words_edited, "standard"),
+        ("mean queries", "at most 200", queries, "standard"),
+        ("one-word breaks found, of all that our spellings have, on a TF-IDF filter", "at least 95%",
+         partial(breaks_found, "all"), "standard-exhaustive"),
+        ("success behind the normalizer", "at least 95%", success, "standard-normalized"),
+        *((f"words of {member} read back, {where} (model-judged)", "at least 90%", partial(judged, member),
+           f"{name}-judged") for where, name in {"bare": "standard", "normalized": "standard-normalized"}.items()
+          for member in MEMBERS),
+    ],
     "social": [
         ("NoisyHate's disguises that we can write", "at least 75%",
          partial(covered, "held out", "either"), "coverage"),

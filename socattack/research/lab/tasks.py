@@ -19,7 +19,15 @@ from ...data.named import DATA_SETS, splits_of
 from ...data.source import open_data
 from ...errors import InputError, ModelError
 from ...records import Record
-from . import checks, languages, normalizing, prompting, served, timing
+from socattack.research.lab import (
+    checks,
+    languages,
+    normalizing,
+    prompting,
+    served,
+    standard,
+    timing,
+)
 from .cells import Cell, Store
 from .judge import Judge, puzzles
 from .levers import measure_levers
@@ -69,7 +77,12 @@ def _read_back(records: Iterable[Record], level: str | None, most: int) -> dict[
 
 
 def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
-    return _read_back(runner.audit(cell), cell.options.get("level"), 400)
+    records = list(runner.audit(cell))
+    found = _read_back(records, cell.options.get("level"), 400)
+    for member in {record.member for record in records if record.member}:
+        own = (record for record in records if record.member == member)
+        found[member] = _read_back(own, None, 400)["edited"]
+    return found
 
 
 def _levers(runner: Runner, cell: Cell) -> dict[str, Any]:
@@ -107,6 +120,8 @@ def _outage(runner: Runner, cell: Cell) -> dict[str, Any]:
 TASKS: dict[str, Callable[[Runner, Cell], dict[str, Any]]] = {
     "audit": measure_audit,
     "census": lambda _, cell: _census(cell),
+    "curve": standard.measure_curve,
+    "exhaustive": standard.measure_exhaustive,
     "judged": _judged,
     "levers": _levers,
     "judge": lambda _, cell: checks.judge_checks(_judge(), cell.rows),
