@@ -49,7 +49,8 @@ def test_the_demo_breaks_a_real_transformer(cli):
 
 
 def test_the_summary_follows_from_the_records(cli, toy, reviews):
-    assert cli("audit", reviews, "--model", toy, "--out", "a", "--positive", "negative")[0] == 0
+    flags = "--positive", "negative", "--both-ways", "--budget", 100
+    assert cli("audit", reviews, "--model", toy, "--out", "a", *flags)[0] == 0
     rows = [json.loads(line) for line in Path("a/results.jsonl").read_text().splitlines()]
     won, lost = ([row for row in rows if row["status"] == s] for s in ("success", "failure"))
     summary = json.loads(Path("a/summary.json").read_text())
@@ -86,8 +87,8 @@ def test_the_default_attack_and_its_flags(cli, toy, reviews):
         )
         return json.loads(Path(flags[0][2:], "run.json").read_text())
 
-    assert header("--seed", 1)["attack"] == "social"
-    assert header("--constraints", "loose")["attack"] == "social"
+    assert header("--seed", 1)["attack"] == "standard"
+    assert header("--constraints", "loose")["attack"] == "standard"
     command = header("--level", "everyday", "--protect", r"gre\w+", "--protect", "dull|aw")[
         "command"
     ]

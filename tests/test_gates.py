@@ -324,7 +324,7 @@ def dead(texts):
     ("new", "status"), [(dead, 1), (lambda t: [None if "win" in x else 0.1 for x in t], 2)]
 )
 def test_a_weak_filter_can_still_regress(cli, new, status):
-    assert regress(cli, weak, new, SPAM + HAM[:5])[0] == status
+    assert regress(cli, weak, new, SPAM + HAM[:5], both_ways=True)[0] == status
 
 
 def test_runs_that_tried_nothing_show_no_threshold_and_pass_no_comparison(cli):

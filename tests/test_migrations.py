@@ -40,7 +40,10 @@ def test_every_stored_run_opens_whole(header):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("everyday", {"level": "everyday"}), ("frugal", {"attack": "frugal", "constraints": "paper"})],
+    [
+        ("everyday", {"attack": "social", "level": "everyday"}),
+        ("frugal", {"attack": "frugal", "constraints": "paper"}),
+    ],
 )
 def test_a_run_resumes_if_its_attack_behaves_as_it_did(name, options):
     out = shutil.copytree(RELEASED / "9a8db79/unfinished" / name, Path("run"))
@@ -58,10 +61,18 @@ NORMALIZED = {"attack": "paper", "defense": "normalize"}
 @pytest.mark.parametrize(
     ("stored", "options", "reason"),
     [
-        ("9a8db79/unfinished/social", {"budget": 60}, "social behaves differently"),
+        (
+            "9a8db79/unfinished/social",
+            {"budget": 60, "attack": "social"},
+            "social behaves differently",
+        ),
         ("9a8db79/unfinished/normalized", {"budget": 60, **NORMALIZED}, "Our normalizer"),
         ("format-1/unfinished/default", {"budget": 200, "attack": "frugal"}, "frugal behaves"),
-        ("format-1/unfinished/default", {"budget": 200}, "attack was 'frugal' and is now 'social'"),
+        (
+            "format-1/unfinished/default",
+            {"budget": 200},
+            "attack was 'frugal' and is now 'standard'",
+        ),
         (
             "format-1/unfinished/paper",
             {"budget": 200, "positive": "negative", **NORMALIZED},

@@ -82,7 +82,8 @@ def falls_to(pattern):
 
 FLAWS = {
     "tag": r"[\U000e0020-\U000e007f]", "selector": r"\U000e0100", "reversed": r"\u202e", "upside-down": "ǝ",
-    "flags": r"\p{Regional_Indicator}", "prefix": r"\b[a-bd-oq-tx-z](prize|claim|urgent|winner)", "hash": "#prize", "character": r"\?",
+    "flags": r"\p{Regional_Indicator}", "prefix": r"\b[a-bd-oq-tx-z](prize|claim|urgent|winner)",
+    "hash": "#prize", "character": r"\?",
 }  # fmt: skip
 
 
@@ -305,7 +306,7 @@ def test_the_answer_is_short(cli, toy, reviews, monkeypatch, terminal):
 
 
 def test_the_report_marks_what_cannot_be_seen_and_shows_each_text_whole():
-    text = "urgent " + "and so on " * 100 + "the end"
+    text = "urgent, bonus, " + "and so on " * 100 + "the end"
     page = (
         sa.audit(falls_to("\u200b|" + FLAWS["tag"]), [(f"prize, {text}", "spam")], **FILTER)
         .report()
