@@ -317,7 +317,9 @@ class TrainingConfig(Group):
     )
     batch_size: int = setting("rows in one training step", default=32, **COUNT)
     test: Any = setting("labelled rows to be judged on (default: held out of the data)", "DATA")
-    test_limit: int = setting("the most held-out rows to attack", default=200, **COUNT)
+    test_limit: int | None = setting(
+        "the most held-out rows to attack (default: 200, or 100 with --positive)", **COUNT
+    )
 
 # %% ../nbs/config.ipynb #b5dc96cf
 GROUPS: list[type[Group]] = [type(group) for group in vars(Config()).values()]

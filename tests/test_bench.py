@@ -12,6 +12,7 @@ from socattack.records import Record, Row
 from socattack.research.lab import timing
 from socattack.research.lab.benchmark import benchmark_cells
 from socattack.research.lab.benchmark_tables import Benchmark
+from socattack.research.lab.levers import measure_hardening
 from socattack.research.lab.runner import Runner, measure_audit
 from socattack.transforms.kinds import level_of
 
@@ -40,8 +41,7 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
         "social-1000",
         "social-normalized-everyday",
         "tweets-*",
-        "levers-filter-none-social",
-        "levers-filter-all-social",
+        "timed-backstop",
         "without-pruning",
         "gate",
         "start-from",
@@ -57,10 +57,6 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
     bare = found["social-normalized-everyday"]["undefended"]
     kinds = {kind for row in bare["kinds"] for kind in row}
     assert {*map(level_of, kinds)} == {"everyday"}
-    bare, pulled = (found[f"levers-filter-{choice}-social"] for choice in ("none", "all"))
-    assert bare["caught"]["after"] == pulled["caught"]["before"] != []
-    assert bare["threshold"] is None and 0 < pulled["threshold"] < 1
-    assert {*pulled["row"]} <= {*bare["row"]} and pulled["scored"] == bare["scored"] == 5
     assert Path("runs/results/success-against-queries.png").read_bytes().startswith(b"\x89PNG")
     assert not any(text in str(found) for text, _ in ROWS)
     monkeypatch.setattr(Runner, "trial", None)
@@ -138,3 +134,11 @@ def test_a_defense_is_measured_replayed_and_adaptive(data, tiny_bert):
     assert found["replayed"]["row"] == found["row"] != []
     assert not {*found["row"]} & {*found["clean"]["after"]}
     assert not {*found["undefended"]["row"]} & {*found["clean"]["before"]}
+
+
+def test_a_hardening_is_recorded_as_counts(data):
+    cell = benchmark_cells(limit=4)["harden-sms"]
+    cell = replace(cell, budget=5, options=cell.options | {"method": "backstop"})
+    found = measure_hardening(Runner(Path("work")), cell)
+    assert found["chosen"] == ["backstop"] and found["certified"] == [4, 4]
+    assert found["after"]["rows"] == 4 and found["after"]["false_alarms"] == [0, 800]

@@ -15,7 +15,7 @@ from .levers import Candidate, Workshop
 from ..errors import InputError
 
 # %% ../../nbs/api/choosing.ipynb #24be656b
-SHORT_BUDGET, ROWS, _FINALISTS = 100, 50, 2
+SHORT_BUDGET, ROWS, _COMBINED, _FINALISTS = 100, 50, 3, 2
 Audit = Callable[[Candidate, int], dict[str, Any]]  # a candidate's summary at some budget
 
 
@@ -32,8 +32,8 @@ class Trial:
     def score(self) -> float:
         curve = (self.summary or {}).get("by_edits", {})
         attacked = [value for edits, value in curve.items() if edits != "0" and value is not None]
-        mean = fmean([self.candidate.clean, *(attacked or [0])])
-        return mean - 0.005 * len(self.candidate.levers) if self.summary else -1
+        mean = fmean([self.candidate.clean, fmean(attacked or [0])])
+        return mean - 0.01 * len(self.candidate.levers) if self.summary else -1
 
     def stored(self) -> dict[str, Any]:
         "What the card keeps."
@@ -57,13 +57,11 @@ def _first_trial(workshop: Workshop, levers: Iterable[str], audit: Audit, budget
 def choose(workshop: Workshop, levers: list[str], audit: Audit, budget: int) -> list[Trial]:
     "Each combination of `levers` that was tried. One has the outcome `chosen`."
     short = min(budget, SHORT_BUDGET)
-    trials, best = [_first_trial(workshop, (), audit, short)], None
+    trials = [_first_trial(workshop, one, audit, short) for one in [(), *zip(levers)]]
+    alone, best = sorted(trials[1:], key=lambda trial: -trial.score), None
+    hopeful = [one.candidate.levers[0] for one in alone[:_COMBINED] if one.score > trials[0].score]
     while best is not (best := max(trials, key=lambda trial: trial.score)):
-        used = {*best.candidate.levers, *["normalizer"] * ("sieve" in best.candidate.levers)}
-        for lever in (name for name in levers if name not in used):
-            wanted = {*best.candidate.levers, lever} - (
-                {"normalizer"} if lever == "sieve" else set()
-            )
+        for wanted in ({*best.candidate.levers, lever} for lever in hopeful):
             if wanted not in [set(trial.candidate.levers) for trial in trials]:
                 trials.append(_first_trial(workshop, wanted, audit, short))
     if not (ranked := sorted((t for t in trials if t.summary), key=lambda trial: -trial.score)):
@@ -72,7 +70,7 @@ def choose(workshop: Workshop, levers: list[str], audit: Audit, budget: int) -> 
         )
     finalists = list[Trial]()
     for trial in ranked[:_FINALISTS]:
-        if all(trial.score > other.score for other in finalists):
+        if all(trial.score > other.score + 0.01 for other in finalists):
             trial.outcome, trial.budget = "runner-up", budget
             trial.summary = audit(trial.candidate, budget) if budget > short else trial.summary
             finalists.append(trial)

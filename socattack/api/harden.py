@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from .choosing import ROWS, Trial, choose
 from .holdout import divide
-from .levers import Candidate, Parts, Workshop, levers_for, named_levers
+from .levers import Candidate, Parts, Workshop, finished, levers_for, named_levers
 from .parts import build_recipe, build_victim, languages_of, normalizable
 from .repeat import repeat
 from .results import Run
@@ -139,9 +139,7 @@ def _best(
         trials = choose(workshop, suited, audit, job.config.attack.budget)
     chosen = (trial.candidate for trial in trials if trial.outcome == "chosen")
     best = next(chosen) if trials else workshop.build(suited)
-    if {"ngrams", "training"}.isdisjoint(best.levers):  # a stand-in may have been compared
-        best = replace(best, whole=best.whole.with_model(job.victim.bare))
-    return best, trials, len(fitting)
+    return replace(best, whole=finished(workshop, best)), trials, len(fitting)
 
 # %% ../../nbs/api/harden.ipynb #ef0cb1c9
 def _carry_out(
@@ -169,7 +167,7 @@ def _carry_out(
         "format": FORMAT, "verdict": judge(changes)[0], "model": job.given.name, "stored": stored,
         "chosen": best.levers, "threshold": whole.rule.threshold, "needs_trust": trusted,
         "refitted": changed and isinstance(whole.inner.bare, SklearnVictim),
-        "certified": whole.backstop and [int(whole.certify(caught).sum()), len(caught)],
+        "certified": whole.certified(caught),
         "data": division.name, "held_out": division.held_name,
         "training_rows": min(fitted, how["limit"]), "command": command,
         "settings": {**how, "budget": budget}, "other_attacks": ready.header["other_attacks"],
@@ -220,7 +218,12 @@ def harden(
     config = (
         config.changed(positive=given.positive or None) if config.model.positive is None else config
     )
-    division = divide(victim, config, training.test, training.test_limit)
+    division = divide(
+        victim,
+        config,
+        training.test,
+        training.test_limit or (200 if config.model.positive is None else 100),
+    )
     if (languages := languages_of(config, (text for text, _ in division.train))) != ("en",):
         config = config.changed(language=",".join(languages))  # for every audit alike
         victim = build_victim(ModelConfig(given, defense=config.model.defense), languages)

@@ -104,8 +104,9 @@ class Division:
 
     def for_choosing(self) -> tuple[Examples, Examples]:
         "The training rows in two parts: those to fit levers on, and a quarter to validate them on."
-        texts = list(dict.fromkeys(_words(text) for text, _ in self.train))
-        kept = set(texts[: min(len(texts) // 4, 4000 if self.positive else 1000)])
+        by_class = sorted(self.train, key=lambda row: row[1])
+        texts = list(dict.fromkeys(_words(text) for text, _ in by_class))
+        kept = set(texts[:: max(4, len(texts) // (4000 if self.positive else 1000))])
         parts: tuple[Examples, Examples] = [], []
         for row in self.train:
             parts[_words(row[0]) in kept].append(row)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from .. import __version__
 from .calibrate import Calibration, calibrate
@@ -217,6 +217,11 @@ def plan(config: Config) -> Plan:
         data, found = for_filter(config, strata, found, harmless)
     goal = partial(Misclassify, target=found.target, positive_only=positive_only)
     engine, notes = build_engine(config, found.scorer, recipe, goal, data.texts, data.size)
+    if victim.positive:  # a hardened filter
+        from socattack.report.levers import certified
+
+        caught = [row.text for row in data.rows() if found.labels.get(row.label or "") in positive]
+        notes += certified({"certified": cast(Any, victim).certified(caught)})
     stronger = other_attacks(config, recipe.name)
     header = {
         "model": victim.name, "model_revision": _model_revision(victim), "device": victim.device,

@@ -145,5 +145,9 @@ class Hardened(_Whole):
         texts = texts_in(texts, "certify")
         return self.backstop.certify(texts) if self.backstop else np.zeros(len(texts), bool)
 
+    def certified(self, texts: list[str]) -> tuple[int, int] | None:
+        "How many of `texts` are certified and how many there are, if there is a backstop."
+        return (int(self.certify(texts).sum()), len(texts)) if self.backstop else None
+
     def __repr__(self) -> str:
         return f"Hardened({self.name}, threshold={self.rule.threshold})"

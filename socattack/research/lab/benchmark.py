@@ -111,7 +111,7 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
     for attack in ("deepwordbug", "charmer-fast"):
         cell = cells[name := f"defense-normalizer-{attack}"]
         cells[f"{name}-judged"] = replace(cell, task="judged")
-    return cells | lever_cells(model) | standard_cells(model)
+    return cells | lever_cells() | standard_cells(model)
 
 # %% ../../../nbs/research/lab/benchmark.ipynb #9f8aad31
 def benchmark_cells(model: str = DEFAULT_MODEL, limit: int | None = None) -> dict[str, Cell]:

@@ -30,7 +30,15 @@ from socattack.research.lab.benchmark_measures import (
     words_a_second,
 )
 from .cells import Cell
-from .choices import BEST, FILTERS, TOXIC_BERT, added, kept
+from socattack.research.lab.choices import (
+    HARDENED,
+    TOXIC_BERT,
+    certified,
+    false_alarms,
+    kept,
+    points,
+    within,
+)
 from socattack.research.lab.results import (
     Measure,
     advantage,
@@ -66,8 +74,6 @@ _ATTACKS: Targets = {
         ("both levels: success, budget 100", "at least 97%", success, "social-bare-evasive"),
         ("everyday, behind the normalizer", "at least 50%", success, "social-normalized-everyday"),
         ("both levels, behind the normalizer", "at least 90%", success, "social-normalized-evasive"),
-        ("offensive tweets past the normalizer and the filter", "at least 90%", success,
-         "levers-filter-normalizer-social"),
         *((f"{level} words read back, {where} (model-judged)", "at least 90%", partial(judged, level),
            f"social-{where}-{level}-judged") for where, level in product(("bare", "normalized"), LEVELS)),
         ("mean queries, budget 1,000", "at most 25", queries, "social-1000"),
@@ -133,10 +139,6 @@ def _restored(kind: str) -> Measure:
     return partial(restored, "normalizer", kind)
 
 
-_LEVERS: list[tuple[str, str, Measure]] = [
-    ("clean recall kept under social", "at least 50%", kept),
-    ("points of false alarms added", "at most 1.5", partial(added, "alarms")),
-]
 _DEFENSES: Targets = {
     "the normalizer": [
         ("restored: NoisyHate's disguises", "at least 85%", _restored("noisyhate"), "normalizer"),
@@ -147,10 +149,19 @@ _DEFENSES: Targets = {
         ("words changed: tweets in other languages", "at most 0.3%", _restored("foreign"), "normalizer"),
         ("words a second", "at least 20,000", partial(words_a_second, "normalizer"), "timed-normalizer"),
     ],
-    "levers": [
-        (f"{title}, best levers: {says}", goal, measure, f"levers-{name}-{BEST[name]}-social")
-        for name, title in FILTERS.items()
-        for says, goal, measure in _LEVERS
+    "hardening": [
+        ("SMS spam: false alarms", "at most 1%", partial(false_alarms, "after"), "harden-sms"),
+        ("SMS spam: recall as written", "at least 95%", partial(within, "after", "0"), "harden-sms"),
+        ("SMS spam: recall under attack", "at least 85%", partial(within, "after", "all"), "harden-sms"),
+        ("SMS spam: certified", "at least 75%", certified, "harden-sms"),
+        *((f"{HARDENED[name]}: share of the recall that is kept under attack", "at least 60%", kept, name)
+          for name in ("harden-tweets", "harden-injections")),
+        ("MiniLM on SST-2: points gained after one edit", "at least 20", partial(points, "one edit"), "harden-sst2"),
+        ("MiniLM on SST-2: points gained on clean text", "at least -4", partial(points, "clean"), "harden-sst2"),
+        ("the backstop: tweets a second", "at least 3,000",
+         lambda found: observed(found["texts"] / found["seconds"], found["texts"], ",.0f"), "timed-backstop"),
+        ("harden on the SMS filter: minutes", "under 5",
+         lambda found: observed(found["seconds"] / 60, 1, ".1f"), "timed-harden"),
     ],
 }  # fmt: skip
 

@@ -30,7 +30,7 @@ from socattack.research.lab import (
 )
 from .cells import Cell, Store
 from .judge import Judge, puzzles
-from .levers import measure_levers
+from .levers import backstop_speed, measure_hardening
 from .provenance import stamp
 from .runner import CLASSIFY, Runner, arguments_for, measure_audit, numbers
 from .victims import sample_rows
@@ -84,11 +84,6 @@ def _judged(runner: Runner, cell: Cell) -> dict[str, Any]:
         found[member] = _read_back(own, None, 400)["edited"]
     return found
 
-
-def _levers(runner: Runner, cell: Cell) -> dict[str, Any]:
-    found, records = measure_levers(runner, cell)
-    return found | _read_back(records, None, 100)
-
 # %% ../../../nbs/research/lab/tasks.ipynb #4a273074
 def _gate(runner: Runner, cell: Cell) -> dict[str, Any]:
     rows, close = simulate(0.9, limit=0.5).rows, (0.5, 0.501)
@@ -123,7 +118,9 @@ TASKS: dict[str, Callable[[Runner, Cell], dict[str, Any]]] = {
     "curve": standard.measure_curve,
     "exhaustive": standard.measure_exhaustive,
     "judged": _judged,
-    "levers": _levers,
+    "harden": measure_hardening,
+    "timed-harden": lambda runner, cell: measure_hardening(runner, cell, timed=True),
+    "timed-backstop": lambda _, cell: backstop_speed(cell),
     "judge": lambda _, cell: checks.judge_checks(_judge(), cell.rows),
     "coverage": lambda *_: checks.coverage(),
     "gate": _gate,

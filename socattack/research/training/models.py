@@ -63,7 +63,11 @@ def word_learner(
     return Learner(victim, learning_rate=2e-3)
 
 # %% ../../../nbs/research/training/models.ipynb #61fe4a4b
-ENCODERS = {"bert": "google-bert/bert-base-uncased", "roberta": "FacebookAI/roberta-base"}
+ENCODERS = {
+    "bert": "google-bert/bert-base-uncased",
+    "roberta": "FacebookAI/roberta-base",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+}
 
 
 def transformer_learner(
