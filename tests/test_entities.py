@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -179,3 +180,11 @@ def test_a_code_that_has_lost_a_letter_is_no_success():
     assert sa.attack(banks, "WEST side", level="everyday").status == "success"
     assert sa.attack(banks, "WEST 1234", level="everyday").status == "failure"
     assert sa.attack(banks, "WEST 1234").status == "success"
+
+
+def test_a_worker_loads_the_detector_from_its_file_and_follows_the_same_offsets():
+    Path("mine.py").write_text(
+        "def find(texts): return [[(0, len(t))] * ('5' in t) for t in texts]"
+    )
+    far, near = (sa.audit("mine.py:find", TEXTS, workers=n, **QUICK) for n in (1, None))
+    assert list(far) == list(near)

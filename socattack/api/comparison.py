@@ -220,7 +220,7 @@ class Comparison(Table):
         "Each run's curve, the highest first if the runs can be ranked."
         found, curves = self._ranked, self._curves()
         head, harmless = ["Run", *curves["A"]], found["harmless_rows"]
-        rows: list[list[Entry]] = [
+        rows = [
             [f"{name}: {found['names'][name]}", *(x.parts()[0] for x in points.values())]
             + [share(found["false_alarms"][name], harmless).parts()[0]] * bool(harmless)
             for name, points in curves.items()

@@ -10,11 +10,11 @@ import ast
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from .parts import survey_rows
+from .parts import build_victim, survey_rows
 from .plan import Plan, plan
 from .repeat import command_for, next_commands, plain
 from ..config import Config, DataConfig, ModelConfig, flag
@@ -26,7 +26,7 @@ from ..engine.decision import Prediction
 from ..engine.goal import Misclassify
 from ..errors import InputError
 from ..text import Traced
-from ..victims.base import OutOfQueries
+from ..victims.base import OutOfQueries, Victim
 from ..victims.coverage import NO_ENTITY, CoverageVictim, question
 from ..victims.detectors import Span, entities, spans_in
 from ..victims.load import file_digest
@@ -64,7 +64,8 @@ def _detected(caller: Caller, reader: CoverageVictim, texts: list[str]) -> dict[
     "The entities that the detector finds in each text, or its `Refusal`."
     found: dict[str, Any] = {}
     try:
-        for batch, raw in caller.answers(texts):
+        for asked, raw in caller.answers(texts):
+            batch = list(map(str, asked))
             if isinstance(raw, Refusal):
                 found[batch[0]] = raw
             else:
@@ -80,7 +81,7 @@ def _entity_rows(
     data: Survey, labels: dict[int, list[Span]], detected: dict[str, Any], only: list[str]
 ) -> Iterator[Any]:
     for row in data.rows():
-        found = labels.get(row.row, detected.get(row.text, []))
+        found: Any = labels.get(row.row, detected.get(row.text, []))
         if row.problem or isinstance(found, Refusal):
             yield Unreadable(row.problem or found.reason)
             continue
@@ -101,6 +102,22 @@ class Uncover(Misclassify):
         return None
 
 
+def _built(model: ModelConfig, languages: list[str], adapter: partial[Victim]) -> Victim:
+    return adapter(build_victim(model, languages))
+
+
+@dataclass(frozen=True)
+class _OnWorker:
+    "Arrives on a Dask worker as the adapter, around a detector that the worker has loaded itself."
+
+    model: ModelConfig
+    languages: list[str]
+    adapter: partial[Victim]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _built, tuple(vars(self).values())
+
+
 _UNLABELLED = (
     "The entities of {:,} of the texts are those that the detector found in them as written. So "
     "recall leaves out whatever it misses with no attack. To measure that too, label the spans."
@@ -117,10 +134,12 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
         raise InputError("For a detector, --threshold is the least score of a span. Give a number.")
     given = model.positive.split(",") if isinstance(model.positive, str) else model.positive or ()
     only = [str(kind).strip().casefold() for kind in ([given] if isinstance(given, int) else given)]
-    reader = partial(CoverageVictim, caller.victim, only=only, threshold=least)
+    reader = partial(CoverageVictim, only=only, threshold=least)
     labels = labelled_spans(data := survey_rows(config), config.data.label_map)
     texts = [row.text for row in data.rows() if not (row.problem or row.row in labels)]
-    rows = list(_entity_rows(data, labels, _detected(caller, reader([]), texts), only))
+    rows = list(
+        _entity_rows(data, labels, _detected(caller, reader(caller.victim, []), texts), only)
+    )
     kinds = sorted({row["label"] for row in rows if isinstance(row, dict)} - {NO_ENTITY})
     if (missing := sorted(set(only) - set(map(str.casefold, kinds)))) or not kinds:
         of_kind = f" of the kind {listing(missing)}" * bool(missing)
@@ -128,7 +147,7 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
             f"Neither the detector nor a label marks any entity{of_kind} in the texts."
         )
 
-    victim, meter = reader(kinds), caller.meter
+    victim, meter = reader(caller.victim, kinds), caller.meter
     inner = replace(
         config,
         model=ModelConfig(victim, positive=kinds),
@@ -146,11 +165,12 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
         "warnings": ready.header["warnings"] + [_UNLABELLED.format(len(texts))] * bool(texts),
         "fingerprints": ready.header["fingerprints"] | {"model's file": file_digest(model.model)},
     }  # fmt: skip
+    far = _OnWorker(model, header["languages"], partial(reader, kinds=kinds))
     traced = [replace(row, text=Traced(row.text)) for row in ready.data.rows()]
     return replace(
         ready,
         data=replace(ready.data, sample=traced),
-        config=inner,
+        config=inner.changed(model=far),
         header=header,
         engine=replace(ready.engine, goal=goal, harmless=()),
     )

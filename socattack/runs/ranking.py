@@ -46,7 +46,8 @@ def falls_sooner(
     ]
     lost, gained = sum(a > b for a, b in pairs), sum(a < b for a, b in pairs)
     said = f"Of {len(pairs):,} rows, {lost:,} now fall to fewer edits and {gained:,} need more."
-    return f"{said} That is a regression." if lost and exceeds(*zip(*pairs, strict=True)) else None
+    worse = exceeds((a for a, _ in pairs), (b for _, b in pairs))
+    return f"{said} That is a regression." if worse else None
 
 # %% ../../nbs/runs/ranking.ipynb #34fdca83
 Held = Mapping[str, Sequence[Sequence[bool]]]  # for each run and row, where on the curve it holds

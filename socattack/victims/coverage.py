@@ -119,7 +119,7 @@ class CoverageVictim(Victim):
             where = moved(range(start, end), original, pair.text)
             where = where if read == pair.text else moved(where, pair.text, read)
             places = [at for at in where if _LEGIBLE.match(read[at])] or where
-            hidden = [
+            hidden: list[float] = [
                 max([x.score for x in spans if x.start <= at < x.end], default=-1) for at in places
             ]
             covered = 2 * sum(score >= 0 for score in hidden) > len(hidden)

@@ -6,6 +6,7 @@
 __all__ = ['DEFAULT_MODEL', 'DEFENSES', 'HARDENING', 'PAPER_VICTIMS', 'load_victim', 'file_digest', 'prompted', 'served']
 
 # %% ../../nbs/victims/load.ipynb #fb34a189
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,8 @@ def _pretrained(config: ModelConfig, language: bool) -> tuple[Any, Any]:
     name = str(config.model)
     if (path := Path(name).expanduser()).is_file():
         raise ModelError(f"{path} is a file. Pass the model's folder, or file.py:name.")
+    if re.match(r"[\w.-]+:\d+(/|$)", name) and not path.exists():
+        raise InputError("Begin a server's address with http:// or https://.")
     if not name.strip() or (not path.is_dir() and (path.is_absolute() or name.startswith("."))):
         raise ModelError(f"Cannot find the model {name!r}: there is no such file or folder.")
     from socattack.victims.peft import load_trained

@@ -162,8 +162,8 @@ def served_rate(
 
     def rate(request: str, pause: float = delay) -> float:
         with (server := Server(chance, pause)).running() as port:
-            served = {"model": f"http://127.0.0.1:{port}/predict", "request": request}
-            quiet_audit(**arguments | served, concurrency=concurrency)
+            served: dict[str, Any] = {"model": f"http://127.0.0.1:{port}/predict"}
+            quiet_audit(**arguments | served, request=request, concurrency=concurrency)
         return round(len(server.times) / (server.times[-1] + pause - server.times[0]), 1)
 
     rate('{"texts": {texts}}', pause=0)  # loads the attack's tables, and fills the server's cache
