@@ -198,12 +198,12 @@ class Backstop(_Estimator):
         "Each text's distance from the threshold, in hundreds of points. Above 0 is flagged."
         rules = self._rules()
         points = [rules.points(text) for text in texts_in(texts, "The backstop")]
-        return (np.array(points, float) - rules.threshold + 0.5) / 100
+        return np.array([(one - rules.threshold + 0.5) / 100 for one in points], float)
 
     def predict(self, texts: Iterable[str]) -> NDArray[Any]:
         "The positive label for each text that is flagged, and the other label for the rest."
         flagged = self.decision_function(texts) > 0
-        return self.classes_[flagged.astype(int)]
+        return np.take(self.classes_, flagged.astype(int))
 
     def certify(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         "Whether each text stays flagged with one character changed in each word, and words added."

@@ -86,7 +86,7 @@ def open_folder(
     "The whole of what `harden` left in `folder`."
     try:
         check_format("it", stored := json.loads((folder / DEFENSES).read_text("utf-8-sig")))
-        read = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["rule"].items()}
+        read: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["rule"].items()}
         rule = DecisionRule(**read, threshold=stored["threshold"])
         if rule.threshold is not None and not 0 < rule.threshold < 1:
             raise ValueError("the threshold must lie between 0 and 1")
@@ -116,12 +116,13 @@ def load_model(
     "A hardened model with its defenses and its threshold. Serve it with `predict`."
     if not (card := (path := Path(folder).expanduser()) / "card.json").is_file():
         raise ModelError(f"{path} holds no finished model. Pass the folder that harden wrote.")
-    trust = {"allow_pickle": allow_pickle, "trust_remote_code": trust_remote_code}
+    trust: Any = {"allow_pickle": allow_pickle, "trust_remote_code": trust_remote_code}
     if not (path / DEFENSES).is_file():
         was = json.loads(card.read_bytes()).get("settings", {}).get("defense")
         if was == "own" and defense is None:
             raise InputError(f"{path} was trained behind a defense of yours. Pass it as defense=.")
-        return defend(model or path, defense or (None if was else list), **trust)
+        old: Defended = defend(model or path, defense or (None if was else list), **trust)
+        return old
     if model is None:
         whole = load_victim(path, **trust)
     else:

@@ -43,7 +43,7 @@ def _overruled(own: Prediction, margin: float, rule: DecisionRule) -> Prediction
         return Prediction(label, [], [])
     logs = np.array(own.log_probs or [0.0] * len(rule.classes))
     caught = np.isin(rule.classes, rule.positive)
-    logs[~caught] -= 14 + min(margin, 500)
+    logs[~caught] -= 21 + min(margin, 500)
     logs[caught] -= np.logaddexp.reduce(logs[caught])
     return Prediction(label, (logs - np.logaddexp.reduce(logs)).tolist(), [])
 
@@ -138,7 +138,7 @@ class Hardened(_Whole):
         if self.rule.kind == "labels":
             raise ModelError("The model gives labels, and no probabilities. Use predict.")
         self._places(answers := self._answers(texts_in(texts, "predict_proba")))
-        return np.exp(np.reshape([one.log_probs for one in answers], (-1, len(self.labels))))
+        return np.array([np.exp(one.log_probs) for one in answers]).reshape(-1, len(self.labels))
 
     def certify(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         "Whether the backstop certifies each text. Without a backstop, no text is certified."

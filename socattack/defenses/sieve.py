@@ -22,7 +22,7 @@ _JOINS = regex.compile(r"['’](?:s|re|ll|ve|m|d)$|[-/]")
 
 def cores(text: str) -> list[str]:
     "The words of `text` in lower case, with any marks inside them."
-    return _CORE.findall(text.lower())
+    return list(_CORE.findall(text.lower()))
 
 
 class Sieve:

@@ -47,7 +47,7 @@ def is_trainable(model: Victim) -> bool:
 # %% ../../nbs/training/hardening.ipynb #4e88c8ae
 @lru_cache(maxsize=30_000)
 def _pool(word: Word, transform: Transform) -> list[str]:
-    return [spelling.text for spelling in islice(transform(word), 30)]
+    return [one if isinstance(one, str) else one.text for one in islice(transform(word), 30)]
 
 
 def _respelt(word: Word, rng: random.Random, *transforms: Transform) -> Edit:
