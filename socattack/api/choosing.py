@@ -69,7 +69,8 @@ def choose(workshop: Workshop, levers: list[str], audit: Audit, budget: int) -> 
             "No lever keeps this model's false alarms so low. Raise --max-false-positives."
         )
     finalists = list[Trial]()
-    for trial in ranked[:_FINALISTS]:
+    rivals = [t for t in ranked if not set(t.candidate.levers) > set(ranked[0].candidate.levers)]
+    for trial in rivals[:_FINALISTS]:
         if all(trial.score > other.score + 0.01 for other in finalists):
             trial.outcome, trial.budget = "runner-up", budget
             trial.summary = audit(trial.candidate, budget) if budget > short else trial.summary
