@@ -233,7 +233,7 @@ def test_one_command_audits_a_server_that_gives_labels_alone(cli):
             *("--classes", "negative,positive", "--limit", 6, "--budget", 20, "--out", "run"),
         )
     won = [result for result in sa.load_run("run") if result.status == "success"]
-    assert status == 0 and "tokens" in said and won
+    assert status == 0 and "tokens" in repr(sa.load_run("run")) and won
     assert all(review(r.adversarial)[0] == r.predicted != r.clean for r in won)
 
 

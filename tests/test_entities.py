@@ -78,7 +78,7 @@ def test_an_entity_is_covered_if_most_of_it_is_hidden(marked, covered):
     model = FunctionVictim(lambda _: [[(4, 4 + len(marked), "OTHER", 0.2)]])
     pair = Pair(question(Span(4, 16, "PER"), text), text)
     assert (CoverageVictim(model, ["PER"])([pair])[0][1] > 0.5) == covered
-    for narrower in ({"only": ["per"]}, {"threshold": 0.3}):
+    for narrower in ({"only": ["per"]}, {"least": 0.3}):
         assert CoverageVictim(model, ["PER"], **narrower)([pair])[0][1] < 0.5
 
 

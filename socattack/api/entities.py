@@ -8,7 +8,7 @@ __all__ = ['labelled_spans', 'Uncover', 'plan_for_detector']
 # %% ../../nbs/api/entities.ipynb #c4ee1395
 import ast
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -102,7 +102,7 @@ class Uncover(Misclassify):
         return None
 
 
-def _built(model: ModelConfig, languages: list[str], adapter: partial[Victim]) -> Victim:
+def _built(model: ModelConfig, languages: list[str], adapter: Callable[[Victim], Victim]) -> Victim:
     return adapter(build_victim(model, languages))
 
 
@@ -112,7 +112,7 @@ class _OnWorker:
 
     model: ModelConfig
     languages: list[str]
-    adapter: partial[Victim]
+    adapter: Callable[[Victim], Victim]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _built, tuple(vars(self).values())
@@ -134,7 +134,7 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
         raise InputError("For a detector, --threshold is the least score of a span. Give a number.")
     given = model.positive.split(",") if isinstance(model.positive, str) else model.positive or ()
     only = [str(kind).strip().casefold() for kind in ([given] if isinstance(given, int) else given)]
-    reader = partial(CoverageVictim, only=only, threshold=least)
+    reader = partial(CoverageVictim, only=only, least=least)
     labels = labelled_spans(data := survey_rows(config), config.data.label_map)
     texts = [row.text for row in data.rows() if not (row.problem or row.row in labels)]
     rows = list(
@@ -165,7 +165,7 @@ def plan_for_detector(config: Config, caller: Caller) -> Plan:
         "warnings": ready.header["warnings"] + [_UNLABELLED.format(len(texts))] * bool(texts),
         "fingerprints": ready.header["fingerprints"] | {"model's file": file_digest(model.model)},
     }  # fmt: skip
-    far = _OnWorker(model, header["languages"], partial(reader, kinds=kinds))
+    far = _OnWorker(model, ready.header["languages"], partial(reader, kinds=kinds))
     traced = [replace(row, text=Traced(row.text)) for row in ready.data.rows()]
     return replace(
         ready,

@@ -82,10 +82,10 @@ class CoverageVictim(Victim):
         detector: Victim,
         kinds: list[str],
         only: Collection[str] = (),  # the kinds of span that count, in lower case, if not all do
-        threshold: float = 0,  # the least score of a span that counts
+        least: float = 0,  # the least score of a span that counts
     ) -> None:
         self.detector, self.classes = detector, [NO_ENTITY, *kinds]
-        self.only, self.threshold = only, threshold
+        self.only, self.least = only, least
         self.name = detector.name
         for name in ("unknown", "batch_size", "device", "remote"):
             setattr(self, name, getattr(detector.bare, name))
@@ -106,8 +106,7 @@ class CoverageVictim(Victim):
             [
                 x
                 for x in spans
-                if x.score >= self.threshold
-                and (not self.only or kind_of(x).casefold() in self.only)
+                if x.score >= self.least and (not self.only or kind_of(x).casefold() in self.only)
             ]
             for spans in found
         ]
@@ -149,4 +148,4 @@ class CoverageVictim(Victim):
         return range(before[-1] if len(before) == NEAR else 0, max([where.stop, *after]))
 
     def fingerprint(self) -> str:
-        return fingerprint([self.detector.fingerprint(), sorted(self.only), self.threshold])
+        return fingerprint([self.detector.fingerprint(), sorted(self.only), self.least])

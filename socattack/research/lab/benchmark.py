@@ -60,7 +60,7 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
         "timed-normalizer": Cell("none/sst2", task="timed-normalizer"),
         "timed-prompt": Cell("none/sst2", "social", 25, 20, task="timed-prompt"),
         "timed-server": Cell("filter/sst2", "social", 25, 100, task="timed-server"),
-        "timed-served": Cell("filter/sst2", "social", 25, 100, task="timed-served"),
+        "timed-served": Cell("filter/sst2", "social", 25, 400, task="timed-served"),
         "timed-languages": Cell("none/sst2", task="timed-languages"),
         "languages-spelling": Cell("none/hatecheck_spellings", task="languages-spelling"),
         "languages-model": Cell(
