@@ -104,3 +104,10 @@ def test_these_checks_find_a_broken_guide():
     assert (shown, inline) == (["audit", "--no"], ["a", "--b"])
     with pytest.raises(SystemExit):
         build_parser().parse_args(shown)
+
+
+def test_the_gate_guide_runs_as_printed(cli):
+    [guide] = [path for path in GUIDES if path.stem == "gate"]
+    exec("\n\n".join(visible(guide)), {})
+    printed = list(commands("\n".join(sources(guide, "markdown"))))[:3]
+    assert [cli(*arguments)[0] for arguments in printed] == [0, 0, 1]
