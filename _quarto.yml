@@ -48,6 +48,7 @@ website:
         contents:
           - guides/audit.ipynb
           - guides/harden.ipynb
+          - guides/languages.ipynb
           - guides/served.ipynb
           - guides/prompted.ipynb
           - guides/guard.ipynb
@@ -104,6 +105,7 @@ website:
           - reference/api.ipynb
           - reference/cli.ipynb
           - reference/format.ipynb
+          - reference/languages.ipynb
           - reference/limits.ipynb
           - reference/upgrading.ipynb
       - section: Internals
