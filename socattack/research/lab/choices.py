@@ -31,8 +31,10 @@ def lever_cells() -> dict[str, Cell]:
     recipe = {"limit": 12_000, "epochs": 1, "learning_rate": 1e-4}
     training = {"method": "consistency,sieve", "epochs": 1, "learning_rate": 1e-4, "max_edits": 1}
     return {
-        "harden-sms": replace(spam, rows=200),
-        "harden-tweets": hardened("filter/tweeteval_offensive"),
+        "harden-sms": replace(spam, options={**spam.options, "method": "ngrams,backstop"}),
+        "harden-tweets": hardened(
+            "filter/tweeteval_offensive", options={"positive": "1", "method": "backstop"}
+        ),
         "harden-injections": hardened("filter/prompt_injections"),
         "harden-sst2": hardened("minilm/sst2", rows=100, recipe=recipe, options=training),
         "timed-harden": replace(spam, task="timed-harden"),
