@@ -38,15 +38,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
 def started(venv, command, port):
     env = os.environ | {"PATH": f"{venv}/bin:{os.environ['PATH']}", "PYTHONPATH": ""}
     with Path("servers.log").open("a") as log:
         server = subprocess.Popen(command.split(), env=env, stdout=log, stderr=log, process_group=0)
     while server.poll() is None:
-        with socket.socket() as probe:
-            if not probe.connect_ex(("127.0.0.1", port)):
-                time.sleep(3)  # MLServer listens before it has loaded the model
-                return server
+        if listening(port):
+            time.sleep(3)  # MLServer may listen before it has loaded the model
+            return server
         time.sleep(0.2)
     sys.exit(f"The server did not start. See {folder}/servers.log.")
 
@@ -54,6 +58,8 @@ def started(venv, command, port):
 def kill(server):
     os.killpg(server.pid, signal.SIGKILL)
     server.wait()
+    while listening(port):  # its children take longer to go
+        time.sleep(0.1)
 
 
 def audit(model, out, **settings):
