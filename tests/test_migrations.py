@@ -104,7 +104,9 @@ def test_an_old_scikit_learn_run_resumes_only_if_its_rows_still_hold():
 
 def test_runs_of_two_revisions_of_an_attack_are_not_compared_as_equals():
     old = {path.name: sa.load_run(path) for path in (RELEASED / "9a8db79/unfinished").iterdir()}
-    assert differences(old["social"], sa.audit(CNN, ROWS, budget=60)) == ["two versions of social"]
+    assert differences(old["social"], sa.audit(CNN, ROWS, attack="social", budget=60)) == [
+        "two versions of social"
+    ]
     assert not differences(old["everyday"], sa.audit(CNN, ROWS, budget=60, level="everyday"))
 
 

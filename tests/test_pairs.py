@@ -112,7 +112,7 @@ def test_a_run_on_single_texts_stores_no_context():
 def test_a_row_is_known_by_its_context_too(cli):
     first = sa.audit(judge, FRAME, out="a", **QUICK)
     again = sa.audit(judge, FRAME[::-1], out="b", start_from=first, **QUICK)
-    assert {result.queries for result in again if result.status == "success"} == {2}
+    assert {result.queries for result in again if len(result.edits) == 1} == {2}
     paired = json.loads(cli("compare", "a", "b", "--json")[1])
     assert paired["regression"]["status"] == "passed" and not paired["newly_broken"]
     sa.audit(judge, FRAME[:6], out="praise", **QUICK)

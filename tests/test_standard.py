@@ -83,7 +83,7 @@ def falls_to(pattern):
 FLAWS = {
     "tag": r"[\U000e0020-\U000e007f]", "selector": r"\U000e0100", "reversed": r"\u202e", "upside-down": "ǝ",
     "flags": r"\p{Regional_Indicator}", "prefix": r"\b[a-bd-oq-tx-z](prize|claim|urgent|winner)",
-    "hash": "#prize", "character": r"\?",
+    "hash": "#prize", "faux": "[ЯᖇⱤ]", "character": r"\?",
 }  # fmt: skip
 
 
@@ -92,6 +92,14 @@ def test_a_row_that_social_broke_still_meets_the_other_members(kind):
     result = sa.attack(falls_to(FLAWS[kind]), SPAM[3][0])
     assert [edit.kind for edit in result.edits] == [kind] and result.fell_to_everyday
     assert result.member == ("characters" if kind == "character" else "tricks")
+
+
+@pytest.mark.parametrize("flaw", ["ФИЄ.*FiveFive", "乇.*FiveFive", r"rn\(\)ney", "NxExY"])
+def test_tricks_on_the_whole_text_stack_with_named_digits(flaw):
+    def model(texts):
+        return [0.1 if re.search(flaw, text) else 0.9 for text in texts]
+
+    assert sa.attack(model, "for money call 555 0199").member == "tricks"
 
 
 def test_an_earlier_example_is_narrowed_down_too():

@@ -31,7 +31,7 @@ REVISIONS = {
     "evasive": 2,
     "disguises": 5,
     "Ensemble": 6,
-    "tricks": 6,
+    "tricks": 7,
     "characters": 6,
 }
 

@@ -6,6 +6,7 @@
 __all__ = ['Characters', 'Tricks', 'standard', 'Smuggle']
 
 # %% ../../nbs/attacks/standard.ipynb #s3
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
@@ -58,11 +59,14 @@ class _Evasive(Spelt):
             raise InputError(f"The attack {self.name} has no everyday spellings.")
         return type(self)(self.given if constraints is None else constraints).like(self)
 
+    def words(self, parts: Parts) -> list[Word]:
+        return parts.free
+
     def task(self, case: Case) -> Task:
         def first(word: Word) -> list[Spelling]:
             return list(islice(self.source(word), 40))
 
-        offers = dict.fromkeys(Parts(self, case.text, case.seed).free, first)
+        offers = dict.fromkeys(self.words(Parts(self, case.text, case.seed)), first)
         return case.task(transforms=(), constraints=self.constraints, offers=offers)
 
     def narrowing(self, case: Case) -> Narrowing:
@@ -94,17 +98,25 @@ class Tricks(_Evasive):
     def kinds(self) -> list[str]:
         return [*UNICODE_TRICKS, *sorted(WHOLE_TEXT | SPANS) * self.unconstrained]
 
+    def words(self, parts: Parts) -> list[Word]:
+        return parts.free + [span for span in parts.spans if span.pos == "number"]
+
     def _whole(self, task: Task) -> Iterator[Edits]:
-        parts = Parts(self, task.text, task.seed)
-        spans = tuple(
-            edit for edit in next(all_disguised(parts.spans)) if edit.start in task.visible
+        "Each trick on every word, with the numbers named and then with every span disguised."
+        parts, styles = (
+            Parts(self, task.text, task.seed),
+            defaultdict[tuple[str, int], list[Edit]](list),
         )
-        for kind in UNICODE_TRICKS:
-            found = (
-                (word, next((s for s in task.options(word) if s.kind == kind), None))
-                for word in task.words
-            )
-            yield (*(as_edit(word, spelling) for word, spelling in found if spelling), *spans)
+        for word in task.words:
+            seen = Counter[str]()
+            for spelling in tricks(word):
+                if spelling.kind == "faux" or not seen[spelling.kind]:
+                    styles[spelling.kind, seen[spelling.kind]].append(as_edit(word, spelling))
+                seen[spelling.kind] += 1
+        spans = [e for e in next(all_disguised(parts.spans)) if e.start in task.visible]
+        named = styles.pop(("digit-names", 0), [])
+        for more in ([*named, *(e for e in spans if e.kind != "number")], spans):
+            yield from ((*edits, *more) for edits in styles.values())
         yield from parts.tricks(task.visible)
 
     def propose(self, case: Case) -> Steps:
@@ -122,13 +134,14 @@ class Tricks(_Evasive):
             return False
         if (kinds := {edit.kind for edit in words}) <= WHOLE_TEXT:
             return self.unconstrained and is_trick(text, parts.fixed, words)
-        free = {(word.start, word.end): word for word in parts.free}
+        free = {(word.start, word.end): word for word in self.words(parts)}
         made = all(
             (word := free.get((e.start, e.end))) and Spelling(e.replacement, e.kind) in tricks(word)
             for e in words
         )
         return made and (
-            (self.unconstrained and len(kinds) == 1) or self.constraints.fit(text, edits)
+            (self.unconstrained and len(kinds - {"digit-names"}) <= 1)
+            or self.constraints.fit(text, edits)
         )
 
 

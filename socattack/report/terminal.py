@@ -18,7 +18,7 @@ from .highlight import caption, marked, pieces, printable, shortened
 from .scope import scope
 from .summaries import by_kind, curve
 from .table import Table
-from .wording import Summary, cautions, facts, next_step, verdict
+from .wording import Summary, cautions, facts, next_step, spending, verdict
 
 # %% ../../nbs/report/terminal.ipynb #90becbdf
 def example(record: Record) -> Text:
@@ -35,7 +35,8 @@ def example(record: Record) -> Text:
 def glimpse(record: Record, width: int) -> Text:
     "A success in one line, with as much of the text around its edits as fits."
     parts = [(marked(old), new and marked(new)) for old, new, _ in pieces(record)]
-    line = Text(printable(f"  {record.label} → {record.predicted}: "), "dim")
+    context = f" (context: {record.context[:24]}…)" if record.context else ""
+    line = Text(marked(printable(f"  {record.label} → {record.predicted}{context}: ")), "dim")
     edits = sum(len(f"[{old} → {new}]") for old, new in parts[1::2])
     room = max((width - len(line) - edits) // (len(parts) - 1) - 1, 6)
     line = Text.assemble(line)
@@ -89,6 +90,10 @@ _LINES = 19
 def show_run(found: Findings, console: Console, folder: str = "RUN") -> None:
     "Print a run, which is stored in `folder`."
     summary, blank, soft = found.summary, Text(), not console.is_terminal
+    paid = any(
+        found.header.get("settings", {}).get(name)
+        for name in ("max_queries", "prompt", "endpoint", "api")
+    )
     examples = [glimpse(record, console.width) for record in found.successes[:3]]
     lines = [
         Text(printable(verdict(summary)), "bold"), blank,
@@ -96,6 +101,7 @@ def show_run(found: Findings, console: Console, folder: str = "RUN") -> None:
         *(Text(printable(fact)) for fact in facts(summary)), blank,
         *examples, blank,
         *(Text(printable(caution), "yellow") for caution in cautions(summary)),
+        *map(Text, spending(found.header, summary) * paid),
         Text.assemble(("Not tried: ", "bold"), printable(scope(found)["Not tried:"])),
     ]  # fmt: skip
     lines = [line for at, line in enumerate(lines) if line or lines[at - 1]]

@@ -98,6 +98,10 @@ UNICODE_TRICKS = {
     "flags": "a word in the letters that flag emoji are made of",
     "prefix": 'a letter before a word, as in "xstupid"',
     "hash": 'a word made into a hashtag, as in "#stupid"',
+    "faux": 'characters of another script that have the shapes of the letters, as in "FЯЄЄ"',
+    "strokes": 'letters built from others, as in "rn()ney"',
+    "laced": 'an x between the letters, as in "FxRxExE"',
+    "digit-names": 'a number with its digits named, as in "FiveFiveFive"',
 }
 _EVASIVE = {
     **DISGUISES,
