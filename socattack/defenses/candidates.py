@@ -106,7 +106,7 @@ class Lexicon:
 
     def is_compound(self, parts: Sequence[str]) -> bool:
         "Whether `parts` could be one word. The commonest words seldom enter a compound."
-        return self.compounding > 0.15 and len(parts) < 4 and max(map(self.zipf, parts)) < 5.8
+        return self.compounding > 0.12 and len(parts) < 4 and max(map(self.zipf, parts)) < 5.8
 
     def readings(self, token: str) -> list[str]:
         return [*dict.fromkeys(word for one in self.languages for word in readings(token, one))]

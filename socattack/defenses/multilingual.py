@@ -121,7 +121,8 @@ class Restorer:
     def _pieces(self, text: str) -> Iterator[Piece]:
         for match in _PIECE.finditer(text):
             letters = unicodedata.normalize("NFC", match["wrapped"] or match[0])
-            yield *match.span(), folded(letters) if self.latin and is_latin(letters) else letters
+            plain = folded(letters) if self.latin and is_latin(letters) else letters
+            yield match.start(), match.end(), plain
 
     def _joined(self, text: str, pieces: Sequence[Piece], markup: Iterable[int]) -> list[Piece]:
         "`pieces`, with the parts of each split word joined."

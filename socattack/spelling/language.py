@@ -68,7 +68,7 @@ class Words:
             return self.lower(word)
         from wordfreq.preprocess import preprocess_text
 
-        return str(preprocess_text(word, self.code))
+        return preprocess_text(word, self.code)  # type: ignore[arg-type]  # it takes a code too
 
     def zipf(self, word: str) -> float:
         "The frequency of a word in any case, or 0 if it is not listed."
@@ -103,7 +103,7 @@ def base_of(letter: str) -> str:
 
     if script_of(letter) == "LATIN":
         return str(anyascii(letter))
-    first, *rest = unicodedata.normalize("NFD", letter)
+    first, *rest = list(unicodedata.normalize("NFD", letter))
     return first if all(map(unicodedata.combining, rest)) and letter not in "йї" else letter
 
 

@@ -116,7 +116,8 @@ def _in_other_language(word: Word, own: Rates | None = None) -> Iterator[Spellin
     from socattack.transforms.habits import habitual
 
     language, found = language_of(word.language), list[Spelling]()
-    if word.text.isascii() and ENGLISH.zipf(word.text) > language.zipf(word.text):
+    at_home = language.zipf(word.text) if language.listed_as else 3
+    if word.text.isascii() and ENGLISH.zipf(word.text) > at_home:
         found += (s for s in _spellings(word, shipped_model()) if not language.is_common(s.text))
     if language.listed_as and len(word.text) <= LONGEST_WORD and _LETTERS.fullmatch(word.text):
         for spelt, kind in habitual(language.lower(word.text), language, own):

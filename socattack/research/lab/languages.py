@@ -147,7 +147,12 @@ def german_filter(cell: Cell) -> dict[str, Any]:
     model.fit([row["text"] for row in rows], [row["label"] for row in rows])
     with TemporaryDirectory() as folder:
         done = sa.harden(model, rows, out=folder, positive=1, progress=False, test_limit=40)
-        how = {"data": test, "positive": 1, "limit": cell.rows, "budget": cell.budget}
+        how: dict[str, Any] = {
+            "data": test,
+            "positive": 1,
+            "limit": cell.rows,
+            "budget": cell.budget,
+        }
         runs = {
             "before": quiet_audit(model=model, **how),
             "after": quiet_audit(model=done.model, **how),
