@@ -109,7 +109,7 @@ def test_search_finds_the_rows_that_the_stored_results_hold(browser, context):
         "queries",
     ]:
         page.fill("[name=search]", words)
-        shown = page.locator("#examples > li:visible > small:last-child").all_inner_texts()
+        shown = page.locator("#examples > li:visible > small.quiet").all_inner_texts()
         assert {int(re.search(r"\d+", text)[0]) for text in shown} == {
             row["row"]
             for row in stored
@@ -186,7 +186,7 @@ def test_the_page_has_a_dark_theme_and_a_threshold_chart(browser):
 
 
 def test_the_charts_of_words_and_kinds_are_of_the_positive_rows():
-    run = sa.audit(sentiment, many_rows(16), positive="positive")
+    run = sa.audit(sentiment, many_rows(16), positive="positive", both_ways=True, budget=50)
     words = {e.original for r in run if r.label == "positive" for e in r.edits}
     [chart] = [ax for ax in run.plot().axes if "Which words" in ax.get_title()]
     assert {name.get_text() for name in chart.get_yticklabels()} == words
@@ -252,7 +252,7 @@ def test_the_page_and_the_panel_show_both_levels(browser):
     run = sa.audit(model, ["cash prize!", "free cash"], budget=100, out="a")
     assert [result.level for result in run] == ["evasive", "everyday"]
     page = opened(browser, run)
-    assert "1 fell to everyday spellings and 1 took evasive" in page.inner_text("#verdict")
+    assert "Everyday spellings alone broke 1 of the 2 rows" in page.inner_text("body")
     assert "everyday" in page.locator("#examples > li").first.inner_text()
     page.select_option("[name=level]", "evasive")
     expect(page.locator("#examples > li:visible")).to_have_count(1)

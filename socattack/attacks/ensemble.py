@@ -84,10 +84,10 @@ _FEW = {1: 0.22, 2: 0.08, 3: 0.04, 4: 0.03, 5: 0.02} | dict.fromkeys(range(6, 16
 def _rounds(row: _Row, most: int | None) -> Iterator[tuple[int | None, int]]:
     "Each round's limit on edits and its allowance. A limit of `None` leaves a member its own."
     budget, few = row.case.budget, most is not None and most <= 5
-    yield None, math.ceil(budget * (0.1 if few else 0.6))
+    yield None, math.ceil(budget * 0.1 if few else max(budget * 0.6, 100))
     for limit, share in _FEW.items():
         if limit <= (most or math.inf) and (row.best or limit <= 5):
-            yield limit, math.ceil(budget * share)
+            yield limit, math.ceil(max(budget * share, min(1000 * share, 0.6 * row.left)))
     before = math.inf
     while not row.best and 0 < row.left < before:
         before = row.left
@@ -106,6 +106,10 @@ def _search(
             if row.within(limit) or (left := row.left) <= end:
                 break
             own = math.ceil((left - end) * shares[at] / sum(shares[at:]))
+            if (
+                number == at == 0 and left - end > case.budget / 2
+            ):  # a small budget goes mostly to one
+                own = max(own, min(math.ceil(0.8 * (left - end)), 60))
             if limit is None:  # a member that starts again is given what it has had before, too
                 seed = derive_seed(case.seed, number) if number else case.seed
                 steps = member.steps(replace(case, seed=seed, budget=1 + own + spent[at]))

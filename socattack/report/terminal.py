@@ -35,7 +35,11 @@ def example(record: Record) -> Text:
 def glimpse(record: Record, width: int) -> Text:
     "A success in one line, with as much of the text around its edits as fits."
     parts = [(marked(old), new and marked(new)) for old, new, _ in pieces(record)]
-    context = f" (context: {record.context[:24]}…)" if record.context else ""
+    context = (
+        f" (context: {record.context[:30]}{'…' * (len(record.context) > 30)})"
+        if record.context
+        else ""
+    )
     line = Text(marked(printable(f"  {record.label} → {record.predicted}{context}: ")), "dim")
     edits = sum(len(f"[{old} → {new}]") for old, new in parts[1::2])
     room = max((width - len(line) - edits) // (len(parts) - 1) - 1, 6)
@@ -90,10 +94,6 @@ _LINES = 19
 def show_run(found: Findings, console: Console, folder: str = "RUN") -> None:
     "Print a run, which is stored in `folder`."
     summary, blank, soft = found.summary, Text(), not console.is_terminal
-    paid = any(
-        found.header.get("settings", {}).get(name)
-        for name in ("max_queries", "prompt", "endpoint", "api")
-    )
     examples = [glimpse(record, console.width) for record in found.successes[:3]]
     lines = [
         Text(printable(verdict(summary)), "bold"), blank,
@@ -101,11 +101,11 @@ def show_run(found: Findings, console: Console, folder: str = "RUN") -> None:
         *(Text(printable(fact)) for fact in facts(summary)), blank,
         *examples, blank,
         *(Text(printable(caution), "yellow") for caution in cautions(summary)),
-        *map(Text, spending(found.header, summary) * paid),
+        *(cost := [*map(Text, spending(found.header, summary))]),
         Text.assemble(("Not tried: ", "bold"), printable(scope(found)["Not tried:"])),
     ]  # fmt: skip
     lines = [line for at, line in enumerate(lines) if line or lines[at - 1]]
-    for spare in [*[blank] * 4, *examples[::-1]]:
+    for spare in [*[blank] * 4, *cost, *examples[::-1]]:
         if (
             sum(1 if soft else len(line.wrap(console, console.width)) for line in lines) > _LINES
             and spare in lines
