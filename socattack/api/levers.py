@@ -238,11 +238,12 @@ class Workshop:
     def build(self, levers: Collection[str]) -> Candidate:
         "The candidate with these `levers`."
         levers, division = tuple(name for name in LEVERS if name in levers), self.division
-        model, given, chances = self._read(tuple(name for name in levers if name != "backstop"))
+        alone = tuple(name for name in levers if name != "backstop")
+        model, given, chances = self._read(alone)
         whole = Hardened(model, division.rule, list(division.names), division.labels)
         if not (self.places and self.texts):
             return Candidate(levers, whole, (int((given == self.labels).sum()), len(self.labels)))
-        backed, backstop = "backstop" in levers, None
+        backed, backstop = alone != levers, None
         for quarters in (1, 2, 3, 4) if backed else (4,):
             threshold, flagged = self._cut(given, chances, self.allowed * quarters // 4)
             if backed:
@@ -250,7 +251,7 @@ class Workshop:
             right, alarms = (
                 (int(flagged[s].sum()), int(s.sum())) for s in (self.caught, ~self.caught)
             )
-            enough = not backed or right[0] >= (self.build(()).clean - self.cost / 2) * right[1]
+            enough = not backed or right[0] >= (self.build(alone).clean - self.cost / 2) * right[1]
             if enough and alarms[0] <= self.allowed:
                 break
         whole = replace(whole, rule=replace(whole.rule, threshold=threshold), backstop=backstop)
