@@ -313,6 +313,7 @@ website:
               - research/lab/tables.ipynb
               - research/lab/reproduction.ipynb
               - research/lab/benchmark.ipynb
+              - research/lab/standard.ipynb
               - research/lab/benchmark_measures.ipynb
               - research/lab/targets.ipynb
               - research/lab/benchmark_tables.ipynb

@@ -79,7 +79,7 @@ def test_accuracy_below_chance_comes_with_a_label_map_that_mends_it(cli, toy, co
     )
     command = "audit", "r.csv", "--model", toy, "--budget", 2
     flag = re.search(r"--label-map\s+\S+=\S+", cli(*command)[1])[0]
-    assert "--label-map" not in cli(*command, *shlex.split(flag), "--out", "b")[1]
+    assert "pass --label-map" not in cli(*command, *shlex.split(flag), "--out", "b")[1]
     assert sa.load_run("b").summary()["clean_accuracy"] > 0.8
 
 

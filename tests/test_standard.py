@@ -314,9 +314,9 @@ def test_the_answer_is_short(cli, toy, reviews, monkeypatch, terminal):
 
 
 def test_the_report_marks_what_cannot_be_seen_and_shows_each_text_whole():
-    text = "urgent, bonus, " + "and so on " * 100 + "the end"
+    text = "urgent , bonus , " + "and so on " * 100 + "the end"
     page = (
-        sa.audit(falls_to("\u200b|" + FLAWS["tag"]), [(f"prize, {text}", "spam")], **FILTER)
+        sa.audit(falls_to("\u200b|" + FLAWS["tag"]), [(f"prize , {text}", "spam")], **FILTER)
         .report()
         .read_text()
     )

@@ -38,7 +38,7 @@ def _codes(run: str) -> str:
 
 def marked(text: str) -> str:
     "`text` with each invisible character as its code, in brackets."
-    return _INVISIBLE.sub(lambda found: f"‹{_codes(found[0])}›", text)
+    return str(_INVISIBLE.sub(lambda found: f"‹{_codes(found[0])}›", text))
 
 
 def _marked_html(text: str) -> Any:

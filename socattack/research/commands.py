@@ -76,7 +76,8 @@ def bench(args: Namespace) -> int:
         check_installed(package, "bench")
     runner = Runner(Path("runs", "bench"), progress=None)
     status = int(bool(measure(cells, store, runner, note, args.overwrite)))
-    print(tables.attacks(), tables.speed(), tables.targets(), tables.provenance(), sep="\n\n")
+    shown = tables.leaderboard(), tables.members(), tables.attacks(), tables.speed()
+    print(*shown, tables.targets(), tables.provenance(), sep="\n\n")
     if store.folder.exists():
         with replacing(figure := out / "success-against-queries.png") as draft:
             draft.write_bytes(tables.curves().encoded("png"))

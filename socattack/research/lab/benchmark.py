@@ -82,9 +82,11 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
         switches = {} if idea == "nothing" else {idea: False}
         cells[f"without-{idea}-{budget}"] = fast("frugal", budget, 200, search=switches)
     for idea in ("nothing", "learning"):
-        switches = {"search": {} if idea == "nothing" else {idea: False}}
-        cells[f"without-{idea}-labels"] = fast("frugal", 100, 200, labels_only=True, **switches)
-        cells[f"without-{idea}-long"] = Cell("filter/imdb", "frugal", 200, 200, options=switches)
+        search = {} if idea == "nothing" else {idea: False}
+        cells[f"without-{idea}-labels"] = fast("frugal", 100, 200, labels_only=True, search=search)
+        cells[f"without-{idea}-long"] = Cell(
+            "filter/imdb", "frugal", 200, 200, options={"search": search}
+        )
     for level, (where, defense) in product(
         LEVELS, {"bare": None, "normalized": "normalize"}.items()
     ):
