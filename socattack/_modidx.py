@@ -1324,6 +1324,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'socattack/defenses/triggers.py'),
                                              'socattack.defenses.triggers._folded': ( 'defenses/triggers.html#_folded',
                                                                                       'socattack/defenses/triggers.py'),
+                                             'socattack.defenses.triggers._forms': ( 'defenses/triggers.html#_forms',
+                                                                                     'socattack/defenses/triggers.py'),
                                              'socattack.defenses.triggers._readings': ( 'defenses/triggers.html#_readings',
                                                                                         'socattack/defenses/triggers.py'),
                                              'socattack.defenses.triggers._remembered': ( 'defenses/triggers.html#_remembered',

@@ -88,6 +88,15 @@ def test_padding_never_lowers_the_score(backstop):
         assert (backstop.decision_function(padded) >= alone).all()
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["CLДIM", "匚ㄥ卂丨爪", "ƈლaꙇm", "CxLxAxIxM", "cIalrn", "ɯᴉɐʅɔ", "EightSevenOneTwoOne"],
+)
+def test_tricks_beyond_the_guarantee_leave_a_trigger_clear(text):
+    rules = Rules((Trigger("claim", 0, 1), Trigger("#####", 0, 1)), 1)
+    assert rules.points(text) == 1 and rules.points("我的iPhone很好用 привет, как дела") == 0
+
+
 def edited(backstop, change):
     backstop.save("backstop.json")
     stored = json.loads(Path("backstop.json").read_text())

@@ -15,12 +15,14 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple, TypeVar
 
+import regex
 from anyascii import anyascii
 
 from .folding import latin_lookalike
 from .matching import Matcher, Pattern
 from ..spelling.language import language_of
 from ..spelling.letters import SHAPES
+from ..transforms.tricks import FAUX
 
 # %% ../../nbs/defenses/triggers.ipynb #0798ba05
 _SIGNS = {"*", *"".join(SHAPES.values())}
@@ -54,9 +56,10 @@ def whole_words(text: str) -> set[str]:
     return {word for word in "".join(marked).split() if "?" not in word}
 
 # %% ../../nbs/defenses/triggers.ipynb #e2dc2a9e
-_TURNED, _UPRIGHT = "ɐɔǝɟƃɥᴉıɾʞɯɹʇʌʍʎ∀ƆƎℲ⅁ſ˥⅂Ԁᴚ⊥∩Λ⅄", "acefghiijkmrtvwyacefgjllprtuvy"
+_TURNED, _UPRIGHT = "ʅɐɔǝɟƃɥᴉıɾʞɯɹʇʌʍʎ∀ƆƎℲ⅁ſ˥⅂Ԁᴚ⊥∩Λ⅄", "lacefghiijkmrtvwyacefgjllprtuvy"
 _RIGHTED = str.maketrans(_TURNED + "qpundbMW", _UPRIGHT + "bdnupqwm")
 _UNTAGGED = {0xE0000 + code: code for code in range(32, 127)}
+_UNFAKED = {shape: code for table in FAUX for code, shape in table.items() if shape > 127}
 
 
 def _views(text: str) -> Iterator[str]:
@@ -68,14 +71,41 @@ def _views(text: str) -> Iterator[str]:
     if not set(text).isdisjoint(_TURNED):
         yield (righted := text.translate(_RIGHTED))
         yield righted[::-1]
-    if (untagged := text.translate(_UNTAGGED)) != text:
-        yield untagged
+    for table in (_UNTAGGED, _UNFAKED):
+        if (plain := text.translate(table)) != text:
+            yield plain
 
 # %% ../../nbs/defenses/triggers.ipynb #7096a7ed
 _DIGIT_NAMES = "zero one two three four five six seven eight nine"
 _DIGITS = dict(zip(_DIGIT_NAMES.split(), string.digits, strict=True))
 _ENDING = re.compile(r"(['’](s|t|re|ll|ve|m|d))?[.,;:!?…\"”')]{0,9}$")
-_ALIKE = {"k": "cq", "c": "k", "q": "k", "z": "s", "y": "i", "i": "y", "v": "u", "ß": "bs"}
+_ALIKE = {
+    "k": "cq",
+    "c": "k",
+    "q": "k",
+    "z": "s",
+    "y": "i",
+    "i": "yl",
+    "l": "i",
+    "v": "u",
+    "ß": "bs",
+}
+_STROKES = {
+    "ph": "f",
+    "rn": "m",
+    "vv": "w",
+    "cl": "d",
+    "( ": "o",
+}  # a closing bracket shows as a space
+_STROKE, _NAME = (re.compile("|".join(map(re.escape, table))) for table in (_STROKES, _DIGITS))
+_TWO_NAMES, _FILLER = (
+    re.compile(f"({_NAME.pattern}){{2}}"),
+    regex.compile(r"\w([^\Waeiou\d])\w\1\w"),
+)
+_ANY = "\0"  # stands for any letter
+_FOREIGN = regex.compile(
+    r"(?V1)[\p{L}--[\p{Latin}\p{Common}\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]]"
+)
 
 
 def _readings() -> dict[str, str]:
@@ -84,9 +114,18 @@ def _readings() -> dict[str, str]:
     for sign in _SIGNS:
         letters = "".join(letter for letter, shapes in SHAPES.items() if sign in shapes)
         readings[sign] = letters + ("#" if sign.isdigit() else " ")
-    return readings | _ALIKE | {"*": "aeiou "}
+    return readings | _ALIKE | {"*": "aeiou ", _ANY: string.ascii_lowercase}
 
 
+def _forms(run: str) -> set[str]:
+    "The ways to read a run of odd pieces."
+    forms = {run, _STROKE.sub(lambda found: _STROKES[found[0]], run)}
+    forms |= {run.replace(filler, "") for filler in _FILLER.findall(run, overlapped=True)}
+    if _TWO_NAMES.search(run):
+        forms.add(_NAME.sub(lambda found: _DIGITS[found[0]], run))
+    return forms | {re.sub("[oli]", "0", form) for form in forms if any(map(str.isdigit, form))}
+
+# %% ../../nbs/defenses/triggers.ipynb #e20b6927
 T = TypeVar("T")
 
 
@@ -128,13 +167,12 @@ class Finder:
         common = any(language.is_common(word) for language in self.languages)
         odd = len(word) < 2 or word in _DIGITS or not common
         shown = _DIGITS.get(word) or "".join(map(_shown, piece))
+        if not self._recased and _FOREIGN.search(piece) and re.search("[a-zA-Z]", piece):
+            shown += " " + "".join(_ANY if _FOREIGN.match(c) else _shown(c) for c in piece)
         return _Piece(shown, odd, folded.split() or [""], self._strict(f" {folded} "))
 
     def _unmask(self, run: str) -> frozenset[str]:
-        forms = {run, run.replace("ph", "f")}
-        if any(map(str.isdigit, run)):
-            forms.add(re.sub("[oli]", "0", run))
-        return frozenset().union(*(self._loose(f" {form} ") for form in forms))
+        return frozenset().union(*(self._loose(f" {form} ") for form in _forms(run)))
 
     def __call__(self, text: str) -> tuple[set[str], set[str]]:
         "The triggers that are near in `text`, and those of them that are clear."
