@@ -2380,6 +2380,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'socattack/research/lab/standard.py'),
                                                  'socattack.research.lab.standard.on_the_curve': ( 'research/lab/standard.html#on_the_curve',
                                                                                                    'socattack/research/lab/standard.py'),
+                                                 'socattack.research.lab.standard.one_edit_gap': ( 'research/lab/standard.html#one_edit_gap',
+                                                                                                   'socattack/research/lab/standard.py'),
                                                  'socattack.research.lab.standard.standard_cells': ( 'research/lab/standard.html#standard_cells',
                                                                                                      'socattack/research/lab/standard.py')},
             'socattack.research.lab.standing': { 'socattack.research.lab.standing.Standing': ( 'research/lab/standing.html#standing',

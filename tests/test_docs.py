@@ -38,11 +38,10 @@ def test_the_readme_repeats_the_stored_figures():
         pytest.skip("social has no record yet")
     wanted = [
         f"| {won.value:.1%} | {queries.value:.0f} | {words.value:.1f} | {read.value:.1%} of {read.n:,} |"
-        for _, _, won, queries, words, read, _ in rows
+        for _, _, won, queries, words, _, read, _ in rows
     ]
-    for name in ("social-bare-evasive", "social-normalized-evasive"):
-        won = bench.results.figure(success, bench.cells[name])
-        wanted.append(f"breaks {won.value:.1%} of {won.n:,}")
+    won = bench.results.figure(success, bench.cells["standard-normalized"])
+    wanted.append(f"of {won.n:,} rows with one word, and {won.value:.1%} in all")
     readme = (ROOT / "README.md").read_text()
     assert [line for line in [f"{rows[0][2].n:,} rows", *wanted] if line not in readme] == []
 

@@ -22,7 +22,7 @@ from ...victims.load import DEFAULT_MODEL
 # %% ../../../nbs/research/lab/benchmark.ipynb #92dda851
 BUDGETS = (25, 50, 100, 1000)
 SIDE_BY_SIDE = {  # the attacks that share a table, and whose edits the judge reads
-    "social-1000": "social", "frugal-readable": "frugal, readable", "frugal-paper-1000": "frugal, paper",
+    "standard": "standard", "social-1000": "social", "frugal-readable": "frugal, readable", "frugal-paper-1000": "frugal, paper",
     "frugal-loose": "frugal, loose", "frugal-labels": "frugal, labels only",
     "paper": "the paper's attack", "deepwordbug-1000": "DeepWordBug", "charmer-fast": "Charmer-Fast",
     "pruthi": "Pruthi", "zeroe": "Zéroe", "textbugger-lite": "TextBugger (a stand-in)",
@@ -93,7 +93,9 @@ def _all_cells(model: str, examples: int) -> dict[str, Cell]:
         cell = replace(fast("social", 100, 400 if defense else None, level=level), defense=defense)
         cells[f"social-{where}-{level}"] = cell
         cells[f"social-{where}-{level}-judged"] = replace(cell, task="judged")
-    for name in SIDE_BY_SIDE:  # the judge needs texts, so the peers run again on a small sample
+    for name in filter(
+        cells.get, SIDE_BY_SIDE
+    ):  # the judge needs texts, so the peers run again on a small sample
         if (cell := cells[name]).attack not in ("social", "frugal"):
             cell = fast(cell.attack, cell.budget, 50)
         cells[f"{name}-judged"] = replace(cell, task="judged")

@@ -34,7 +34,7 @@ from .targets import benchmark_claims
 from .verdicts import verdicts
 
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #dd4fb717
-_MAIN = ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
+_MAIN = ("standard", "social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast")
 _STANDARD = {
     "standard": "standard", "social-1000": "social", "standard-tricks": "tricks",
     "standard-characters": "characters", "charmer-fast": "Charmer-Fast",
@@ -57,12 +57,17 @@ def _on_shared(measure: Measure, own: Outcome, *others: Outcome) -> Estimate | s
 # %% ../../../nbs/research/lab/benchmark_tables.ipynb #0afc1456
 def _curves(results: Results, cells: Mapping[str, Cell]) -> Picture:
     "Success against queries, for our own attacks and against the peers."
-    colour, drawings = dict(zip(SIDE_BY_SIDE, ["black", "#7b3294", *PALETTE], strict=True)), {}
+    colour, drawings = (
+        dict(zip(SIDE_BY_SIDE, ["#8c2d04", "black", "#7b3294", *PALETTE], strict=True)),
+        {},
+    )
     for title, ours in {"our attacks": True, "social and its peers": False}.items():
         lines, colours = {}, []
         for cell, found in results.stored(cells[n] for n in SIDE_BY_SIDE):
             both = cell.name in ("social-1000", "deepwordbug-1000")
-            if len(rows := found.rows) and (both or ours == (cell.attack in ("social", "frugal"))):
+            if len(rows := found.rows) and (
+                both or ours == (cell.attack in ("standard", "social", "frugal"))
+            ):
                 lines[SIDE_BY_SIDE[cell.name]] = Curve(
                     rows.queries[rows.won], len(rows), cell.budget
                 )
@@ -104,13 +109,13 @@ class Benchmark:
         "The main attacks, on the rows that all of them attacked."
         rows = {}
         for name in _MAIN:
-            asked = spent(name).items()
+            asked = (spent(name) | {"by one word": (partial(broken_within, 1), name)}).items()
             row: Asked = {
                 column: (partial(_on_shared, one), name, *_MAIN) for column, (one, _) in asked
             }
             row["restored (model-judged)"] = partial(judged, "edited"), f"{name}-judged"
             if name != _MAIN[0]:
-                row["points ahead of social"] = partial(_on_shared, advantage), name, *_MAIN
+                row["points ahead of standard"] = partial(_on_shared, advantage), name, *_MAIN
             rows[SIDE_BY_SIDE[name], self.cells[name].budget] = row
         return self.table("Attacks on the same rows", ["attack", "budget"], rows)
 
