@@ -269,6 +269,8 @@ website:
               - research/flags.ipynb
               - research/commands.ipynb
               - research/ablations.ipynb
+              - research/readings.ipynb
+              - research/assembly.ipynb
               - research/classic.ipynb
               - research/genetic.ipynb
               - research/noise.ipynb
@@ -329,6 +331,7 @@ website:
               - experiments/table6.ipynb
               - experiments/table7.ipynb
               - experiments/table8.ipynb
+              - experiments/readings.ipynb
               - experiments/claims.ipynb
           - section: The study
             contents:

@@ -8,6 +8,7 @@ import pytest
 from check_site import broken_links
 
 from socattack.research.lab.benchmark_tables import Benchmark
+from socattack.research.lab.choices import HARDENED, within
 from socattack.research.lab.results import success
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,14 @@ def test_the_readme_repeats_the_stored_figures():
     wanted.append(f"of {won.n:,} rows with one word, and {won.value:.1%} in all")
     readme = (ROOT / "README.md").read_text()
     assert [line for line in [f"{rows[0][2].n:,} rows", *wanted] if line not in readme] == []
+
+
+def test_the_readme_repeats_what_hardening_buys():
+    bench, readme = Benchmark(ROOT / "results"), (ROOT / "README.md").read_text()
+    for name in HARDENED:
+        found = bench.results.read(bench.cells[name])[1]
+        before, after = (within(when, "all", found).value for when in ("before", "after"))
+        assert f"| {before:.1%} → {after:.1%} |" in readme
 
 
 def test_every_picture_has_alt_text():

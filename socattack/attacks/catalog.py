@@ -48,6 +48,10 @@ def _built(name: str, neighbors: Path | None) -> Recipe:
 def _baseline(name: str, neighbors: Path | None) -> Recipe:
     from socattack.attacks.baselines import Baseline, build, textattack
 
+    if name == "textattack-parts":
+        from socattack.research.assembly import assembled
+
+        return Baseline(name, build(name, assembled))
     paths = textattack.attack_args.ATTACK_RECIPE_NAMES
     path = choose(STAND_INS.get(name, name), paths, "TextAttack recipe")
     recipe = getattr(textattack.attack_recipes, path.rpartition(".")[2])

@@ -89,9 +89,14 @@ class Ledger:
         try:
             predictions = (yield Request(list(texts.values()), asked)) if texts else []
         except Refused as refused:  # which must not undo a success that the row has had already
-            if not any(self.scores[key].flipped and self.could_succeed(one) for one, key in self.kept.items()):
+            if not any(
+                self.scores[key].flipped and self.could_succeed(one)
+                for one, key in self.kept.items()
+            ):
                 raise
-            predictions = [one if isinstance(one, Prediction) else self.original for one in refused.answers]
+            predictions = [
+                one if isinstance(one, Prediction) else self.original for one in refused.answers
+            ]
         for key, prediction in zip(texts, predictions, strict=True):
             if not (prediction.readable or key in self.probes):
                 self.unread.add(key)

@@ -130,7 +130,7 @@ def gain_figure(card: Card) -> "Picture":
         bars(ax, [_NAMES[change.condition] for change in group], series, (AMBER, BLUE))
         ax.set_xlabel(f"right, of {group[0].rows:,} held-out rows")
 
-    groups = list(_by_group(card).items())[:6]
+    groups = [(title, group) for title, group in _by_group(card).items() if len(group) > 1][:6]
     drawings = {label(title, 40): partial(draw, group) for title, group in groups}
     return picture(drawings, columns=1, size=(4.8, 3))
 

@@ -71,7 +71,9 @@ _SUBJECTS = {  # the rate that each gate limits, and the rows that it is counted
 }
 
 
-def _judge(gate: str, limit: float, rows: Counter[str | None], error: float | None, within: str) -> Verdict:
+def _judge(
+    gate: str, limit: float, rows: Counter[str | None], error: float | None, within: str
+) -> Verdict:
     "`error` is the error rate of the sequential test, for a run that may stop early."
     (subject, among), flag = _SUBJECTS[gate], f"--{gate.replace('_', '-')} {limit:g}"
     bad, unknown, recall = rows["bad"], rows["unknown"], gate == "min_recall"
@@ -127,7 +129,9 @@ def judge(
     missing = Counter[str | None](unknown=0 if planned is None else planned - seen)
     error = ERROR / len(counts) if planned is None else None
     within = f" within {max_edits} edit{'s' * (max_edits > 1)}" if max_edits else ""
-    return [_judge(gate, limit, counts[gate] + missing, error, within) for gate, limit in limits.items()]
+    return [
+        _judge(gate, limit, counts[gate] + missing, error, within) for gate, limit in limits.items()
+    ]
 
 
 def overall_status(verdicts: Iterable[Verdict]) -> str:

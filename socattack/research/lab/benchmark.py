@@ -22,7 +22,8 @@ from ...victims.load import DEFAULT_MODEL
 # %% ../../../nbs/research/lab/benchmark.ipynb #92dda851
 BUDGETS = (25, 50, 100, 1000)
 SIDE_BY_SIDE = {  # the attacks that share a table, and whose edits the judge reads
-    "standard": "standard", "social-1000": "social", "frugal-readable": "frugal, readable", "frugal-paper-1000": "frugal, paper",
+    "standard": "standard", "social-1000": "social",
+    "frugal-readable": "frugal, readable", "frugal-paper-1000": "frugal, paper",
     "frugal-loose": "frugal, loose", "frugal-labels": "frugal, labels only",
     "paper": "the paper's attack", "deepwordbug-1000": "DeepWordBug", "charmer-fast": "Charmer-Fast",
     "pruthi": "Pruthi", "zeroe": "Zéroe", "textbugger-lite": "TextBugger (a stand-in)",

@@ -14,7 +14,7 @@ from typing import Any
 import socattack as sa
 from ...data.source import open_data
 from .cells import Cell
-from .runner import Runner, quiet_audit
+from .runner import Runner
 from .victims import split_of
 
 # %% ../../../nbs/research/lab/levers.ipynb #b272d0e6
@@ -39,11 +39,6 @@ def measure_hardening(runner: Runner, cell: Cell, timed: bool = False) -> dict[s
         names = "chosen", "verdict", "threshold", "certified", "levers", "changes"
         found = {name: card[name] for name in names}
         found |= {when: _counts(card[when]) for when in ("before", "after")}
-        if isinstance(model, str) and len(card["chosen"]) > 1:
-            own = {key: how[key] for key in ("attack", "budget", "seed", "max_edits")}
-            rows = [(result.text, result.label) for result in done.after]
-            alone = quiet_audit(model=done.model.inner.bare, data=rows, **own)
-            found["trained"] = _counts(alone.summary())
     return found | {"seconds": round(seconds, 1)} if timed else found
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from ...errors import InputError, check_count, one_of
 from .cells import NO_BUDGET, Cell
+from ..readings import READINGS
 from ...transforms.catalog import TRANSFORMS
 from ...victims.load import PAPER_VICTIMS
 
@@ -32,6 +33,7 @@ class Setup:
     examples: int | None = None  # in place of the profile's
     options: Mapping[str, Any] = field(default_factory=dict)  # other arguments of `audit`
     skipped: tuple[str, ...] = ()
+    fewer: Mapping[str, int] = field(default_factory=dict)  # the rows of attacks that get fewer
 
     @property
     def allowance(self) -> str:
@@ -51,21 +53,26 @@ class Profile:
     examples: int = 3000  # the rows that it attacks
     widths: tuple[int, ...] = (1, 2, 5, 10)  # beside the paper's own, which is 3
     seed: int = 0
+    reread: Mapping[str, Setup] = field(default_factory=dict)  # victims of the other readings
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Profile":
         def fields(of: Mapping[str, Any]) -> dict[str, Any]:
             return {name: tuple(v) if isinstance(v, list) else v for name, v in of.items()}
 
-        victims = {name: Setup(**fields(setup)) for name, setup in stored["victims"].items()}
-        return cls(**fields({**stored, "victims": victims}))
+        setups = {
+            key: {name: Setup(**fields(setup)) for name, setup in stored.get(key, {}).items()}
+            for key in ("victims", "reread")
+        }
+        return cls(**fields({**stored, **setups}))
 
     def cell(self, victim: str, attack: str = "paper", defense: str | None = None) -> Cell:
         "A cell of this profile. A baseline is replaced by its stand-in, if the profile has one."
         attack = lite if (lite := f"{attack}-lite") in self.attacks else attack
         setup = self.victims.get(victim, Setup(0, 0))
         examples = (setup.examples or self.examples) if defense == "training" else None
-        sizes = setup.budget, 0 if attack in setup.skipped else setup.rows, self.seed
+        rows = 0 if attack in setup.skipped else setup.fewer.get(attack, setup.rows)
+        sizes = setup.budget, rows, self.seed
         return Cell(victim, attack, *sizes, setup.recipe, defense, examples, options=setup.options)
 
     def cells(
@@ -81,11 +88,17 @@ def victim_title(victim: str) -> str:
     return f"{MODELS[model]} on {DATA[data]}"
 
 # %% ../../../nbs/research/lab/profiles.ipynb #817e1bd8
+_LONG = ("cnn/imdb", "lstm/imdb")  # where we differ most from the paper
+
+
 def _smoke() -> Profile:
     word, tiny = {"epochs": 2}, {"tiny": True, "epochs": 3, "learning_rate": 0.003}
     victims = {f"{m}/sample": Setup(12, 200, tiny if "bert" in m else word) for m in MODELS}
     attacks = ("paper", "deepwordbug", "pruthi", "frugal")
-    return Profile("smoke", victims, attacks, "bert/sample", ("bert/sample",), 20, (1, 5))
+    reread = {"cnn/sample": victims["cnn/sample"]}
+    return Profile(
+        "smoke", victims, attacks, "bert/sample", ("bert/sample",), 20, (1, 5), 0, reread
+    )
 
 
 def _cpu() -> Profile:
@@ -98,16 +111,21 @@ def _cpu() -> Profile:
     skipped = tuple(attack for attack in attacks if attack not in ("paper", "deepwordbug"))
     slow = Setup(30, 1000, subset(1000, 128), options={"precision": "fast"}, skipped=skipped)
     encoders = {
-        "mr": Setup(100, 1000, subset(4000, 96)),
+        "mr": Setup(100, 1000, {"epochs": 1}, options={"precision": "fast"}),
         "ag_news": Setup(100, 200, subset(2000, 128), skipped=("frugal",)),
         "imdb": slow,
         "yelp_polarity": slow,
     }
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
-    victims["bert/mr"] = replace(victims["bert/mr"], examples=500)
+    fillers = ["textfooler-lite", "textbugger-lite", "frugal", "beam", "greedy", "greedy-wir"]
+    fillers += [f"width-{width}" for width in Profile.widths]
+    fewer = dict.fromkeys(fillers, 60)
+    victims["bert/mr"] = replace(victims["bert/mr"], rows=300, examples=500, fewer=fewer)
     victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=("pruthi",))
     victims["bert/yelp_polarity"] = replace(slow, skipped=())
-    return Profile("cpu", victims, attacks, "bert/mr", ("cnn/mr", "lstm/mr", "bert/mr"))
+    reread = dict.fromkeys(_LONG, Setup(100, NO_BUDGET, {"epochs": 2}))
+    hardened = ("cnn/mr", "lstm/mr", "bert/mr")
+    return Profile("cpu", victims, attacks, "bert/mr", hardened, reread=reread)
 
 
 def _paper() -> Profile:
@@ -117,7 +135,8 @@ def _paper() -> Profile:
         victim = name.replace("-", "/")
         victims[victim] = replace(victims[victim], recipe={"published": published})
     attacks = ("paper", "textfooler", "textbugger", "deepwordbug", "pruthi", "frugal")
-    return Profile("paper", victims, attacks, "bert/mr", tuple(f"{m}/mr" for m in MODELS))
+    hardened, reread = tuple(f"{m}/mr" for m in MODELS), {name: victims[name] for name in _LONG}
+    return Profile("paper", victims, attacks, "bert/mr", hardened, reread=reread)
 
 
 PROFILES = {profile.name: profile for profile in (_paper(), _cpu(), _smoke())}
@@ -141,6 +160,17 @@ def _searches(profile: Profile) -> list[Cell]:
     return profile.cells([profile.focus], [*SEARCHES, "paper-typos", "frugal", *widths])
 
 
+def _readings(profile: Profile) -> list[Cell]:
+    "Each reading on the long reviews, the CNN with the LSTM's window, and two readings on `focus`."
+    cells = replace(profile, victims=profile.reread).cells(profile.reread, READINGS)
+    cells += [
+        replace(cell, recipe={**cell.recipe, "max_length": 128})
+        for cell in cells
+        if cell.victim.startswith("cnn/") and cell.attack in ("paper", "smallest-first")
+    ]
+    return cells + profile.cells([profile.focus], ["paper", "textattack-parts", "one-of-each"])
+
+
 _NEEDS: dict[str, Callable[[Profile], list[Cell]]] = {
     "table1": _censuses,
     **dict.fromkeys(["table2", "table3", "table4"], lambda p: p.cells(p.victims, p.attacks)),
@@ -152,6 +182,7 @@ _NEEDS: dict[str, Callable[[Profile], list[Cell]]] = {
     "table8": lambda p: p.cells(
         [p.focus], [a for a in p.attacks if "fooler" not in a], "normalize"
     ),
+    "readings": _readings,
     "claims": lambda p: cells_for(p, "table2", "figure2", "table6", "table7", "table8"),
 }
 OUTPUTS = tuple(_NEEDS)
@@ -180,10 +211,11 @@ def resized(profile: Profile, given: Mapping[str, Any]) -> Profile:
     "`profile`, with the sizes that are `given`."
     given = {name: value for name, value in given.items() if value is not None}
     sizes: dict[str, Any] = {n: whole_number(n, given[n]) for n in ("rows", "budget") if n in given}
-    sizes |= {"skipped": ()} if "rows" in given else {}
+    sizes |= {"skipped": (), "fewer": {}} if "rows" in given else {}
     sizes |= {"examples": None} if "examples" in given else {}
     changes: dict[str, Any] = {
-        "victims": {k: replace(v, **sizes) for k, v in profile.victims.items()}
+        key: {name: replace(setup, **sizes) for name, setup in getattr(profile, key).items()}
+        for key in ("victims", "reread")
     }
     if "seed" in given:
         changes["seed"] = whole_number("seed", given["seed"], least=0)
@@ -215,4 +247,5 @@ def narrowed(profile: Profile, given: Mapping[str, Any]) -> Profile:
     attacks = picked("attacks", list(profile.attacks), "attack")
     kept = {f"{model}/{name}" for model in models for name in data}
     victims = {name: setup for name, setup in profile.victims.items() if name in kept}
-    return replace(profile, victims=victims, attacks=tuple(dict.fromkeys(attacks)))
+    reread = {name: setup for name, setup in profile.reread.items() if name in kept}
+    return replace(profile, victims=victims, reread=reread, attacks=tuple(dict.fromkeys(attacks)))

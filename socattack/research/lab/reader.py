@@ -51,7 +51,11 @@ def _picture(character: str) -> Any:
 def _upright(character: str) -> str:
     "The small letter that a character looks most like when the page is turned."
     shown = _picture(character)[::-1, ::-1]
-    return max(ascii_lowercase, key=lambda letter: (shown * _picture(letter)).sum()) if shown.any() else character
+    return (
+        max(ascii_lowercase, key=lambda letter: (shown * _picture(letter)).sum())
+        if shown.any()
+        else character
+    )
 
 
 def _likeness(character: str, letter: str) -> float:

@@ -136,8 +136,9 @@ class Results:
         met = defaultdict(set)
         for cell, found in self.stored(cells):
             if cell.trained and cell.task == "audit" and not cell.defense:
-                met[cell.victim].add((found.record.get("weights"), found.record.get("data")))
-        return [victim for victim, kinds in met.items() if len(kinds) > 1]
+                met[cell.victim, str(cell.recipe), None].add(found.record.get("weights"))
+                met[cell.victim, str(cell.recipe), cell.rows].add((found.record.get("data"),))
+        return list(dict.fromkeys(key[0] for key, kinds in met.items() if len(kinds) > 1))
 
     def figure(self, measure: Measure, *cells: Cell, generous: bool = False) -> Estimate | str:
         "`measure` of the records of `cells`."

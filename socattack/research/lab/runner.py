@@ -162,6 +162,11 @@ def measure_audit(runner: Runner, cell: Cell) -> dict[str, Any]:
     found["by_class"] = {k: [v["successes"], v["successes"] + v["failures"]] for k, v in by_class}
     found["model"] = description(cell, runner.work / "models")
     found |= {"weights": header["fingerprints"]["model"], "data": header["fingerprints"]["data"]}
+    if cell.attack == "textattack-parts":
+        from socattack.research.assembly import share_changed
+
+        broken = [(r.text, r.adversarial) for r in records if r.adversarial]
+        found["textattack_changed"] = [round(share_changed(*pair), 5) for pair in broken]
     if cell.own_sentences:
         shown = ("text", "label", "status", "adversarial", "predicted", "queries")
         found["examples"] = [{name: getattr(r, name) for name in shown} for r in records]
