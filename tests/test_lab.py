@@ -24,6 +24,7 @@ from socattack.research.lab.provenance import commit_of, provenance
 from socattack.research.lab.reproduction import Reproduction
 from socattack.research.lab.results import Outcome, Results, accuracy_lost, success
 from socattack.research.lab.runner import Runner
+from socattack.research.lab.standing import standing
 from socattack.research.lab.verdicts import answer
 from socattack.research.lab.victims import sample_rows
 
@@ -185,7 +186,7 @@ def judged(says, profile, records):
     for cell, record in records:
         store.add(cell, record)
     [claim] = [claim for claim in paper_claims(profile) if says in claim.says]
-    return claim.verdict(Results(store))[0]
+    return claim.verdict(Results(store))
 
 
 @pytest.mark.parametrize(
@@ -197,25 +198,36 @@ def judged(says, profile, records):
         ("cnn/mr", "Pruthi", made_up(100, ended=300), "open", "budget"),
         ("cnn/mr", "Pruthi", made_up(100, weights="other"), "open", "other weights"),
         ("cnn/mr", "TextBugger", made_up(100), "open", "stand-in"),
-        ("bert/mr", "Pruthi", made_up(100), "open", "stand-in"),
-        ("bert/mr", "Pruthi", made_up(390), "open", "stand-in"),
+        ("bert/mr", "Pruthi", made_up(100), "holds", ""),
+        ("bert/ag_news", "Pruthi", made_up(100), "open", "stand-in"),
+        ("bert/ag_news", "Pruthi", made_up(390), "open", "stand-in"),
         ("cnn/mr", "Pruthi", {"failed": "why"}, "not run", "failed"),
     ],
 )
 def test_verdicts(victim, rival, theirs, verdict, why):
     profile = replace(CPU, victims={victim: CPU.victims[victim]})
     records = [(CPU.cell(victim), made_up(200)), (CPU.cell(victim, rival.lower()), theirs)]
-    found = judged(f"Its attack leads {rival}", profile, records)
+    found = judged(f"more rows than {rival}", profile, records)
     assert found.answer == verdict and why in found.why
 
 
-def test_a_claim_about_every_victim_needs_every_victim():
-    def cells(victim, ours, theirs):
-        return [(CPU.cell(victim), made_up(ours)), (CPU.cell(victim, "pruthi"), made_up(theirs))]
+def test_a_claim_is_judged_where_it_was_tested_and_quotes_evidence_that_agrees():
+    store = Store(Path("records"))
+    [claim] = [claim for claim in paper_claims(CPU) if claim.says.endswith("than Pruthi")]
 
-    assert judged("Its attack leads Pruthi", CPU, cells("cnn/mr", 390, 100)).answer == "open"
-    found = judged("Its attack leads Pruthi", CPU, cells("lstm/mr", 200, 300))
-    assert found.answer == "does not hold" and "LSTM" in found.check.what
+    def after(victim, ours, theirs):
+        store.add(CPU.cell(victim), made_up(ours))
+        store.add(CPU.cell(victim, "pruthi"), made_up(theirs))
+        return standing(claim, Results(store))[1:]
+
+    group, sentence, where = after("cnn/mr", 390, 100)
+    assert (group, where) == ("holds", "CNN on MR")
+    assert "and on CNN on MR the attack broke 97.5% of 400 rows, and Pruthi 25.0%" in sentence
+    assert after("bert/ag_news", 390, 100)[::2] == ("holds", "CNN on MR")
+    group, sentence, _ = after("roberta/ag_news", 199, 200)
+    assert group == "open, leaning against" and "but on RoBERTa on AG News" in sentence
+    group, sentence, where = after("lstm/mr", 200, 300)
+    assert (group, where) == ("does not hold", "CNN and LSTM on MR") and "on LSTM" in sentence
 
 
 @pytest.mark.parametrize(

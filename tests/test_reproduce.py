@@ -10,6 +10,7 @@ import pytest
 
 from socattack.cli.main import main
 from socattack.research import commands
+from socattack.research.lab import reproduction
 from socattack.research.lab.profiles import OUTPUTS, PROFILES, cells_for, resized
 from socattack.research.lab.reproduction import Reproduction, colour_of
 from socattack.research.lab.runner import Runner
@@ -73,7 +74,7 @@ def test_smoke_draws_every_output_in_every_format(smoke):
 
 
 def test_a_table_agrees_with_the_run_behind_it(smoke):
-    [run] = (smoke / "runs").glob("cnn-sample-paper-*")
+    [run] = (smoke / "runs").glob(f"{PROFILES['smoke'].cell('cnn/sample').name}-*")
     summary = json.loads((run / "summary.json").read_text())
     assert summary["successes"]
     for output, key in [
@@ -98,6 +99,16 @@ def test_papermill_runs_a_notebook_which_measures_by_itself(copy):
     assert commands.draw("table4", out, given) is None
     assert (out / "paper" / record.name).exists() and (out / "notebooks/table4.ipynb").exists()
     assert list(pd.read_csv(out / "table4.csv").model) == ["CNN"]
+
+
+def test_a_killed_kernel_gives_a_message(smoke, cli, monkeypatch):
+    notebook = nbformat.read(ROOT / "nbs/experiments/table1.ipynb", 4)
+    notebook.cells[-1] = nbformat.v4.new_code_cell("import os; os.kill(os.getpid(), 9)")
+    del notebook.cells[3:-1]
+    nbformat.write(notebook, "killed.ipynb")
+    monkeypatch.setattr(reproduction, "_notebook", lambda _: "killed.ipynb")
+    status, text = cli("reproduce", "--from", smoke, "--out", "drawn", "--only", "table1")
+    assert status == 1 and "table1 failed: Kernel died" in text and "Traceback" not in text
 
 
 def test_a_failed_cell_shows_and_is_tried_again(copy, monkeypatch):

@@ -6,7 +6,7 @@
 __all__ = ['paper_claims']
 
 # %% ../../../nbs/research/lab/claims.ipynb #b5ca6c82
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -39,9 +39,53 @@ def _above_half(after: Outcome, before: Outcome) -> Estimate:
     return mean(100 * (after.rows.won - before.rows.won / 2).dropna(), "+.1f")
 
 # %% ../../../nbs/research/lab/claims.ipynb #35ba3e6e
+_NAMES = {
+    "paper": "the attack", "textfooler": "TextFooler", "textbugger": "TextBugger",
+    "deepwordbug": "DeepWordBug", "pruthi": "Pruthi", "vowels": "vowel removal", "leet": "leetspeak",
+    "phonetic": "phonetic spelling", "metaphone": "Metaphone", "soundalike": "the phonetic rules",
+    "beam": "beam search", "classical-beam": "a beam of whole texts", "greedy": "greedy search",
+    "greedy-wir": "greedy search by importance", "genetic": "genetic search",
+    "paper-typos": "ordinary typos",
+}  # fmt: skip
+
+
+def _name(attack: str) -> str:
+    name = attack.removeprefix("only-").removesuffix("-lite")
+    return _NAMES.get(name, name)
+
+
+def _broke(words: str, a: Outcome, b: Outcome) -> str:
+    ours, theirs = a.rows.won.align(b.rows.won, join="inner")
+    return words.format(f"{ours.mean():.1%} of {len(ours):,} rows", f"{theirs.mean():.1%}")
+
+
+def _changed(words: str, a: Outcome, b: Outcome) -> str:
+    ours, theirs = a.changed.align(b.changed, join="inner")
+    shares = words.format(f"{ours.mean():.1%} of the words", f"{theirs.mean():.1%}")
+    return f"{shares}, in the {len(ours):,} rows that both broke"
+
+
+def _figure(words: str, measure: Measure, *found: Outcome) -> str:
+    figure = measure(*found)
+    assert isinstance(figure, Estimate)
+    return words.format(f"{figure.value:{figure.style.lstrip('+')}}", f"{figure.n:,}")
+
+
+def _shares(where: str, family: str, found: Outcome) -> str:
+    vowels, other = (found.edits_of(*FAMILIES[one]).sum() for one in ("vowels", family))
+    total = int(found.edits_of().sum())
+    made = f"{vowels / max(total, 1):.1%} of {total:,} edits"
+    return f"on {where} it made {made}, and {_name(family)} {other / max(total, 1):.1%}"
+
+
+def _fell(words: str, how: str, found: Outcome) -> str:
+    return _broke(words, found.part("undefended"), found.part(how))
+
+# %% ../../../nbs/research/lab/claims.ipynb #f4d86848
 _BASELINES = ("textfooler", "textbugger", "deepwordbug", "pruthi")
 _BERT = "bert/mr"  # the victim of the paper's ablations and defenses
 _IMDB = ("cnn/imdb", "lstm/imdb")
+_READINGS = {"replayed": "its old examples", "adaptive": "a fresh attack"}
 
 
 @dataclass(frozen=True)
@@ -50,104 +94,120 @@ class _Checks:
 
     profile: Profile
 
-    def one(self, measure: Measure, what: str, goal: str, *cells: Cell, named: str = "") -> Check:
+    def one(
+        self, measure: Measure, finding: Measure, goal: str, *cells: Cell, named: str = ""
+    ) -> Check:
         "`named` is the victim that the paper speaks of, if that may not be the cells' own."
-        subset = any({"limit", "tiny"} & {*cell.recipe} for cell in cells)
+        subset = any({"limit", "tiny"} & {*c.recipe} or (c.examples or 3000) < 3000 for c in cells)
         other = named not in ("", cells[0].victim) or self.profile.name == "smoke"
-        victims = " minus that for ".join(
-            dict.fromkeys(victim_title(cell.victim) for cell in cells)
-        )
-        return Check(measure, cells, goal, f"{what} for {victims}", subset or other)
+        return Check(measure, cells, goal, finding, subset or other)
 
-    def on(self, victims: Iterable[str], measure: Measure, goal: str) -> list[Check]:
-        what = "the " + measure.__name__.replace("_", " ").replace("words", "share of words")
-        return [self.one(measure, what, goal, self.profile.cell(victim)) for victim in victims]
+    def on(self, victims: Iterable[str], measure: Measure, words: str, goal: str) -> list[Check]:
+        found = {v: partial(_figure, f"on {victim_title(v)} {words}", measure) for v in victims}
+        return [self.one(measure, found[v], goal, self.profile.cell(v)) for v in found]
 
     def more_vowels(self, victim: str, family: str) -> Check:
-        what = f"vowel removal's share of the edits minus that of {family}, in points,"
-        return self.one(partial(_more_vowels, family), what, "above 0", self.profile.cell(victim))
+        finding, cell = partial(_shares, victim_title(victim), family), self.profile.cell(victim)
+        return self.one(partial(_more_vowels, family), finding, "above 0", cell)
 
     def ahead(
         self, attack: str, *rivals: str, goal: str = "above 0", measure: Measure = advantage,
-        what: str = "success rate", on_focus: bool = False,
+        tell: Callable[..., str] = _broke, on_focus: bool = False,
     ) -> list[Check]:  # fmt: skip
-        "The difference between one attack and each rival, on every victim or on the profile's `focus` alone."
+        "One attack against each rival, on every victim or on the profile's `focus` alone."
         checks, named = [], _BERT if on_focus else ""
+        did = f"{_name(attack)} {'broke' if tell is _broke else 'changed'}"
         for victim in [self.profile.focus] if on_focus else self.profile.victims:
             for rival in rivals:
-                ours, theirs = self.profile.cell(victim, attack), self.profile.cell(victim, rival)
-                words = f"the {what} of {ours.attack} minus that of {theirs.attack}, in points,"
-                words += " on the rows that both broke," * (measure is _fewer_words)
-                checks.append(self.one(measure, words, goal, ours, theirs, named=named))
+                words = f"on {victim_title(victim)} {did} {{}}, and {_name(rival)} {{}}"
+                cells = (self.profile.cell(victim, one) for one in (attack, rival))
+                checks.append(self.one(measure, partial(tell, words), goal, *cells, named=named))
         return checks
 
     def weaker(self, model: str, *others: str) -> list[Check]:
-        data, cell = dict.fromkeys(v.split("/")[1] for v in self.profile.victims), self.profile.cell
-        pairs = [(cell(f"{model}/{d}"), cell(f"{other}/{d}")) for d in data for other in others]
-        what = "the success rate, in points,"
-        return [self.one(advantage, what, "above 0", *pair) for pair in pairs]
+        checks = []
+        for data in dict.fromkeys(victim.split("/")[1] for victim in self.profile.victims):
+            for other in others:
+                cells = [self.profile.cell(f"{one}/{data}") for one in (model, other)]
+                first = victim_title(cells[0].victim)
+                words = f"the attack broke {{}} for {first}, and {{}} for {MODELS[other]}"
+                checks.append(self.one(advantage, partial(_broke, words), "above 0", *cells))
+        return checks
 
-    def hardened(self, measure: Measure, what: str, goal: str) -> list[Check]:
-        victims = [_BERT] if _BERT in self.profile.hardened else self.profile.hardened
-        cells = self.profile.cells(victims, ["paper"], "training")
-        return [self.one(measure, what, goal, cell, named=_BERT) for cell in cells]
+    def hardened(self, measure: Measure, goal: str, how: str = "") -> list[Check]:
+        checks, trained = [], self.profile.hardened
+        for cell in self.profile.cells(
+            [_BERT] if _BERT in trained else trained, ["paper"], "training"
+        ):
+            start = f"{victim_title(cell.victim)}, trained on {cell.examples:,} examples,"
+            finding: Measure = partial(_figure, f"{start} lost {{}} points on {{}} rows", measure)
+            if how:
+                words = f"{start} lost {{1}} of its rows to {_READINGS[how]}, against {{0}} before"
+                finding = partial(_fell, words, how)
+            checks.append(self.one(measure, finding, goal, cell, named=_BERT))
+        return checks
 
     def halved(self, how: str, attack: str) -> Check:
-        what = f"the success rate of {attack} minus half of its undefended rate, in points,"
-        measure = of_parts(_above_half, how, "undefended")
         cell = self.profile.cell(self.profile.focus, attack, "normalize")
-        return self.one(measure, what, "at most 0", cell, named=_BERT)
+        words = f"on {victim_title(cell.victim)} {_name(attack)} broke {{}} with no defense, and "
+        finding = partial(_fell, f"{words}{_READINGS[how]} broke {{}} behind our normalizer", how)
+        measure = of_parts(_above_half, how, "undefended")
+        return self.one(measure, finding, "at most 0", cell, named=_BERT)
 
-# %% ../../../nbs/research/lab/claims.ipynb #f4d86848
+# %% ../../../nbs/research/lab/claims.ipynb #ac7ed05e
 def paper_claims(profile: Profile) -> list[Claim]:
     "What the paper says, by its section."
-    checks, readings = _Checks(profile), ("replayed", "adaptive")
+    checks, left = _Checks(profile), "the attack left {} of {} rows right"
     ahead, alone = checks.ahead, partial(checks.ahead, on_focus=True)
-    headline = checks.on(["bert/imdb"], results.clean_accuracy, "91.08% to 95.08%")
-    headline += checks.on(["bert/imdb"], results.accuracy_under_attack, "at most 2.68%")
+    headline = checks.on(
+        ["bert/imdb"],
+        results.clean_accuracy,
+        "{} of {} rows were right as written",
+        "91.08% to 95.08%",
+    )
+    headline += checks.on(["bert/imdb"], results.accuracy_under_attack, left, "at most 2.68%")
     others = list(FAMILIES)[1:]
     commonest = [checks.more_vowels(v, other) for v in (_BERT, "bert/ag_news") for other in others]
     said: dict[str, dict[str, list[Check]]] = {
         "5.1": {
-            "Its attack leads TextFooler by 0.16 to 4.09 points": ahead("paper", "textfooler", goal="0.16 to 4.09"),
-            "Its attack leads TextBugger": ahead("paper", "textbugger"),
-            "Its attack leads DeepWordBug": ahead("paper", "deepwordbug"),
-            "Its attack leads Pruthi": ahead("paper", "pruthi"),
+            "its attack leads TextFooler by 0.16 to 4.09 points": ahead("paper", "textfooler", goal="0.16 to 4.09"),
+            "its attack breaks more rows than TextBugger": ahead("paper", "textbugger"),
+            "its attack breaks more rows than DeepWordBug": ahead("paper", "deepwordbug"),
+            "its attack breaks more rows than Pruthi": ahead("paper", "pruthi"),
             "DeepWordBug and TextBugger lead Pruthi": ahead("deepwordbug", "pruthi") + ahead("textbugger", "pruthi"),
-            "BERT on IMDB falls from 93.08% to 0.68%": headline,
-            "The CNN and the LSTM on IMDB fall to 0%": checks.on(_IMDB, results.accuracy_under_attack, "at most 2%"),
-            "Success on IMDB reaches 100%": checks.on(_IMDB, success, "at least 98%"),
-            "A success on IMDB changes up to 2% of the words": checks.on(_IMDB, results.words_changed, "at most 2%"),
-            "The CNN is the weakest model": checks.weaker(*MODELS),
-            "The LSTM is weaker than BERT and RoBERTa": checks.weaker("lstm", "bert", "roberta"),
-            "Its attack changes fewer words than the baselines":
-                ahead("paper", *_BASELINES, goal="under 0", measure=_fewer_words, what="share of words changed"),
+            "BERT's accuracy on IMDB falls from 93.08% to 0.68%": headline,
+            "the accuracy of the CNN and the LSTM on IMDB falls to 0%":
+                checks.on(_IMDB, results.accuracy_under_attack, left, "at most 2%"),
+            "its attack breaks every row of IMDB": checks.on(_IMDB, success, "it broke {} of {} rows", "at least 98%"),
+            "a success on IMDB changes up to 2% of the words":
+                checks.on(_IMDB, results.words_changed, "it changed {} on average over {} successes", "at most 2%"),
+            "the CNN is the weakest model": checks.weaker(*MODELS),
+            "the LSTM is weaker than BERT and RoBERTa": checks.weaker("lstm", "bert", "roberta"),
+            "its attack changes fewer words than the baselines":
+                ahead("paper", *_BASELINES, goal="under 0", measure=_fewer_words, tell=_changed),
         },
-        "5.2": {"People find its examples natural and label them rightly":
-            [Check(lambda: "it needs people", [], "a study agrees")]},
+        "5.2": {"people find its examples natural and label them rightly":
+            [Check(lambda: "testing that needs people", [], "a study agrees")]},
         "5.4": {
-            "Vowel removal makes the largest share of the edits": commonest,
-            "Vowel removal is the strongest transformation alone": alone(*(f"only-{family}" for family in FAMILIES)),
-            "Insertion and leetspeak come before phonetic spelling":
+            "vowel removal makes the largest share of the edits": commonest,
+            "vowel removal is the strongest transformation alone": alone(*(f"only-{family}" for family in FAMILIES)),
+            "insertion and leetspeak each break more rows than phonetic spelling":
                 alone("only-insertion", "only-phonetic") + alone("only-leet", "only-phonetic"),
-            "Metaphone is ahead of the phonetic rules": alone("only-metaphone", "only-soundalike"),
-            "WIR beam search is the best search": alone(*SEARCHES),
-            "Beam search is ahead of the genetic one": alone("beam", "genetic"),
-            "Its transformations are ahead of ordinary typos": alone("paper", "paper-typos"),
+            "Metaphone breaks more rows than the phonetic rules": alone("only-metaphone", "only-soundalike"),
+            "its search is the best search": alone(*SEARCHES),
+            "beam search is ahead of genetic search": alone("beam", "genetic"),
+            "its transformations break more rows than ordinary typos": alone("paper", "paper-typos"),
         },
         "6.1": {
-            **{f"Adversarial training cuts success on BERT and MR by about 60% ({how})":
-               checks.hardened(of_parts(advantage, "undefended", how),
-                               "the fall in the success rate, in points,", "at least 50")
-               for how in readings},
-            "Adversarial training costs about 1% of accuracy":
-                checks.hardened(accuracy_lost, "the fall in clean accuracy, in points,", "at most 2"),
+            **{f"adversarial training cuts success on BERT and MR by about 60% ({how})":
+               checks.hardened(of_parts(advantage, "undefended", how), "at least 50", how) for how in _READINGS},
+            "adversarial training costs about 1% of accuracy": checks.hardened(accuracy_lost, "at most 2"),
         },
         "6.2": {
-            f"Normalization stops its attack, DeepWordBug and Pruthi ({how})":
+            f"normalization stops its attack, DeepWordBug and Pruthi ({how})":
                 [checks.halved(how, attack) for attack in ("paper", "deepwordbug", "pruthi")]
-            for how in readings
+            for how in _READINGS
         },
-        "7": {"Its attack is ahead of the baselines in every case": ahead("paper", *_BASELINES)},
+        "7": {"its attack is ahead of the baselines in every case": ahead("paper", *_BASELINES)},
     }  # fmt: skip
-    return [Claim(at, says, said[at][says], unlimited=True) for at in said for says in said[at]]
+    return [Claim(at, says, said[at][says], of_paper=True) for at in said for says in said[at]]

@@ -22,17 +22,24 @@ from ..charts import PALETTE, labelled_bars
 from . import profiles
 from .cells import Cell, Store
 from .claims import paper_claims
-from .profiles import FAMILIES, PROFILES, Profile, cells_for, victim_title
+from socattack.research.lab.profiles import (
+    FAMILIES,
+    PROFILES,
+    Profile,
+    Setup,
+    cells_for,
+    victim_title,
+)
 from .results import Results
+from .standing import claims_table
 from .tables import TABLES
-from .verdicts import verdicts
 from ...storage import replacing, writing
 
 # %% ../../../nbs/research/lab/reproduction.ipynb #b2c2ef37
 FORMATS = {".csv": Table.to_csv, ".md": Table.to_markdown, ".tex": Table.to_latex}
 _ABOUT = {
     "smoke": "Smoke profile: tiny stand-in models, attacked on their own training sentences. The figures mean nothing.",
-    "cpu": "CPU profile: our own victims stand in for the paper's, and the transformers are trained on subsets.",
+    "cpu": "CPU profile: we trained the victims ourselves, and the transformers on subsets of all data but MR.",
     "paper": "Paper profile: published transformers where there are any; the other victims are trained by socattack.",
 }  # fmt: skip
 
@@ -47,7 +54,7 @@ def _stored_profile(store: Store, name: str | None) -> Profile:
     raise InputError(f"{root} holds no records of {what}. Name the folder that holds paper/.")
 
 
-def _victim_notes(profile: Profile, cells: list[Cell], results: Results) -> list[str]:
+def _victim_notes(cells: list[Cell], results: Results) -> list[str]:
     notes: dict[str, str] = {}
     for cell, found in results.stored(cell for cell in cells if cell.task == "audit"):
         model = found["model"]
@@ -56,7 +63,7 @@ def _victim_notes(profile: Profile, cells: list[Cell], results: Results) -> list
             facts.append(f"reads {tokens} tokens of a text")
         if test := model.get("test"):
             facts.append(f"{test['accuracy']:.1%} right on {test['rows']:,} test rows")
-        facts.append(f"{profile.victims[cell.victim].allowance} for each row")
+        facts.append(f"{Setup(0, cell.budget).allowance} for each row")
         notes.setdefault(cell.victim, f"{victim_title(cell.victim)}: {', '.join(facts)}.")
     return list(notes.values())
 
@@ -101,10 +108,10 @@ class Reproduction:
         profile = self.whole if output == "claims" else self.profile
         cells, results = cells_for(profile, output), Results(self.store)
         if output == "claims":
-            table = verdicts("The paper's claims", paper_claims(profile), results)
+            table = claims_table(paper_claims(profile), results)
         else:
             table = TABLES[output](profile, cells, results)
-        notes = [_ABOUT[profile.name], *table.notes, *_victim_notes(profile, cells, results)]
+        notes = [_ABOUT[profile.name], *table.notes, *_victim_notes(cells, results)]
         return replace(table, notes=[*notes, *results.notes(cells), results.provenance(cells)])
 
     def publish(self, name: str, made: Table | Picture) -> Table | Picture:
@@ -186,4 +193,11 @@ def draw(output: str, out: Path, parameters: Mapping[str, Any]) -> str | None:
         )  # fmt: skip
     except papermill.PapermillExecutionError as error:
         return f"{error.ename}: {error.evalue}"
+    except (
+        RuntimeError
+    ) as error:  # which is how a kernel's death is reported, at its start or later
+        cause = "Its process may have been killed, or run out of memory"
+        return (
+            f"{str(error).rstrip('.')}. {cause}. The same command goes on from the stored records."
+        )
     return None

@@ -136,8 +136,8 @@ class Results:
         met = defaultdict(set)
         for cell, found in self.stored(cells):
             if cell.trained and cell.task == "audit" and not cell.defense:
-                met[cell.victim, str(cell.recipe), None].add(found.record.get("weights"))
-                met[cell.victim, str(cell.recipe), cell.rows].add((found.record.get("data"),))
+                met[cell.victim, "weights", str(cell.recipe)].add(found.record.get("weights"))
+                met[cell.victim, "rows", str(cell.rows)].add(found.record.get("data"))
         return list(dict.fromkeys(key[0] for key, kinds in met.items() if len(kinds) > 1))
 
     def figure(self, measure: Measure, *cells: Cell, generous: bool = False) -> Estimate | str:

@@ -28,6 +28,7 @@ from socattack.research.lab.results import (
     queries,
     success,
 )
+from ..readings import READINGS
 
 # %% ../../../nbs/research/lab/tables.ipynb #f357ccb1
 Cells = list[Cell]
@@ -152,6 +153,39 @@ def _searches(profile: Profile, cells: Cells, results: Results) -> Table:
     title = f"Table 6. The searches, against {victim_title(profile.focus)}"
     return Table(title, panels=panels, notes=[_INTERVALS, _SUCCESS, note])
 
+# %% ../../../nbs/research/lab/tables.ipynb #89a86529
+def _readings(profile: Profile, cells: Cells, results: Results) -> Table:
+    panels, shown = [], {"success": success, "words changed": measures.words_changed}
+    for victim in profile.reread:
+        own = [cell for cell in cells if cell.victim == victim]
+        rows = {}
+        for cell in own:
+            change, fair = READINGS[cell.attack]
+            if cell.recipe != own[0].recipe:
+                change, fair = f"{change}, on a CNN that reads 128 tokens and not 400", False
+            rows[change, "yes" if fair else "no"] = row = results.figures(shown, cell)
+            if cell != own[0]:
+                row["points gained"] = results.figure(measures.advantage, cell, own[0])
+        panels.append(panel(victim_title(victim), ["reading", "the paper allows it"], rows))
+    notes = [_INTERVALS, _SUCCESS]
+    for cell, found in results.stored(c for c in cells if c.attack == "textattack-parts"):
+        counted = mean(found["textattack_changed"], ".1%")
+        notes.append(
+            f"TextAttack's own count of the words changed on {victim_title(cell.victim)}: {counted}."
+        )
+    names = {"paper": "our reading", "textattack-parts": "built from TextAttack's parts"}
+    names |= {"one-of-each": "one spelling from each family"}
+    rows = {}
+    for cell in profile.cells([profile.focus], names):
+        rows[names[cell.attack], "yes"] = row = results.figures(shown, cell)
+        if cell.attack != "textattack-parts":  # whose edits carry no kind
+            row |= results.figures(
+                {f"{f} edits": partial(_share_of, FAMILIES[f]) for f in ("vowels", "insertion")},
+                cell,
+            )
+    panels.append(panel(victim_title(profile.focus), ["reading", "the paper allows it"], rows))
+    return Table("Other readings of the paper", panels=panels, notes=notes)
+
 # %% ../../../nbs/research/lab/tables.ipynb #0016fc21
 DEFENDED = "Replayed: the undefended model's examples, tried again. Adaptive: a fresh attack on the defended model."
 AGAINST = {part: of_parts(success, part) for part in ("undefended", "replayed", "adaptive")}
@@ -194,5 +228,5 @@ def _normalization(profile: Profile, cells: Cells, results: Results) -> Table:
 TABLES: dict[str, Callable[[Profile, Cells, Results], Table]] = {
     "table1": _data_sets, **{f"table{n}": partial(_grid, n) for n in _GRIDS}, "table5": _examples,
     "figure1": _shares_of_kinds, "figure2": _kinds_alone, "table6": _searches,
-    "table7": _adversarial_training, "table8": _normalization,
+    "table7": _adversarial_training, "table8": _normalization, "readings": _readings,
 }  # fmt: skip

@@ -55,7 +55,7 @@ class Check(NamedTuple):
     measure: Measure
     cells: Sequence[Cell]
     goal: str
-    what: str = ""  # the figure in words, if the claim itself does not say
+    finding: Measure | None = None  # puts the result into words, if the claim itself does not
     stand_in: bool = False  # whether a victim stands in for the one that the claim names
 
 
@@ -64,6 +64,7 @@ class Verdict(NamedTuple):
     why: str
     check: Check
     figure: Estimate | str
+    tested: bool = False  # whether the victim and the budget were fit to test the claim
 
     def margin(self) -> float:
         "How far inside its goal the figure lies."
@@ -77,17 +78,21 @@ def _judged(check: Check, results: Results, unlimited: bool) -> Verdict:
     figure = results.figure(check.measure, *check.cells)
     if not isinstance(figure, Estimate):
         return Verdict(NOT_RUN, "" if figure == NOT_RUN else figure, check, "")
-    found, doubts = answer(figure, check.goal), [figure.caveat] if figure.caveat else []
-    if check.stand_in or any(cell.attack in STAND_INS for cell in check.cells):
-        doubts.append("a stand-in")
+    unbounded = results.figure(check.measure, *check.cells, generous=unlimited)
+    found = answer(figure, check.goal)
+    unfit = {
+        figure.caveat: bool(figure.caveat),
+        "a stand-in": check.stand_in,
+        "the budget decides it": found not in (OPEN, answer(unbounded, check.goal)),
+    }
+    doubts = [doubt for doubt, applies in unfit.items() if applies]
+    tested = not doubts
+    doubts += ["a stand-in attack"] * any(cell.attack in STAND_INS for cell in check.cells)
     if found == OPEN:
-        return Verdict(OPEN, ", ".join([*doubts, "the interval cannot decide"]), check, figure)
-    unbounded = results.figure(check.measure, *check.cells, generous=True) if unlimited else figure
-    if answer(unbounded, check.goal) != found:
-        doubts.append("the budget decides it")
-    if doubts:
-        return Verdict(OPEN, f"{', '.join(doubts)}; as measured, it {found}", check, figure)
-    return Verdict(found, "", check, figure)
+        why = ", ".join([*doubts, "the interval cannot decide"])
+    else:
+        why = f"{', '.join(doubts)}; as measured, it {found}" if doubts else ""
+    return Verdict(OPEN if why else found, why, check, figure, tested)
 
 # %% ../../../nbs/research/lab/verdicts.ipynb #8e9fcb9b
 @dataclass(frozen=True)
@@ -97,41 +102,41 @@ class Claim:
     section: str
     says: str
     checks: Sequence[Check]
-    unlimited: bool = False  # whether it is said of attacks with no budget
+    of_paper: bool = False  # if so, it is said of attacks with no budget, and judged where tested
 
     @property
     def cells(self) -> list[Cell]:
         return list({cell.name: cell for check in self.checks for cell in check.cells}.values())
 
-    def verdict(self, results: Results) -> tuple[Verdict, Counter[str]]:
-        "The verdict of the check that settles the claim, and how many checks gave each answer."
-        judged = [_judged(check, results, self.unlimited) for check in self.checks]
-        order, counts = [FAILS, OPEN, HOLDS, NOT_RUN], Counter(one.answer for one in judged)
-        worst = min(judged, key=lambda one: (order.index(one.answer), one.margin()))
-        if worst.answer == HOLDS and counts[NOT_RUN]:
-            worst = worst._replace(answer=OPEN, why="it holds as far as it was run")
-        return worst, counts
+    def judged(self, results: Results) -> list[Verdict]:
+        return [_judged(check, results, self.of_paper) for check in self.checks]
 
-
-def _tally(counts: Counter[str]) -> str:
-    words = {HOLDS: "held", FAILS: "failed", OPEN: "open", NOT_RUN: "not run"}
-    return ", ".join(f"{counts[one]} {word}" for one, word in words.items() if counts[one])
+    def verdict(self, results: Results) -> Verdict:
+        "The verdict of the check that settles the claim."
+        judged, order = self.judged(results), [FAILS, OPEN, HOLDS, NOT_RUN]
+        if self.of_paper and any(one.tested for one in judged):
+            judged = [one for one in judged if one.tested or one.margin() < 0]
+        worst = min(
+            judged,
+            key=lambda v: (order.index(v.answer), v.margin() >= 0, not v.tested, v.margin()),
+        )
+        if worst.answer == HOLDS and any(one.answer == NOT_RUN for one in judged):
+            return worst._replace(answer=OPEN, why="it holds as far as it was run")
+        return worst
 
 
 def verdicts(title: str, claims: Sequence[Claim], results: Results) -> Table:
     "Each claim, with its verdict and the figure that settles it."
     rows = {}
     for claim in claims:
-        found, counts = claim.verdict(results)
+        found = claim.verdict(results)
         row = {"verdict": found.answer, "our figure": found.figure, "holds if": found.check.goal}
-        rows[claim.section, claim.says] = row
-        if found.check.what:
-            row["measured"] = found.check.what if found.figure else ""
-            row["checks"] = _tally(counts)
-        row["why"] = found.why
-    total = Counter(str(row["verdict"]) for row in rows.values())
+        rows[claim.section, claim.says] = row | {"why": found.why}
+    total = Counter(row["verdict"] for row in rows.values())
+    words = {HOLDS: "held", FAILS: "failed", OPEN: "open", NOT_RUN: "not run"}
+    tally = ", ".join(f"{total[one]} {word}" for one, word in words.items() if total[one])
     notes = [
-        f"Claims: {_tally(total)}.",
+        f"Claims: {tally}.",
         "A check holds if its whole 95% interval (in brackets) meets the goal, and does not hold if none of it does. "
         "A claim needs all of its checks, and the figure shown is that of the check that settles it.",
     ]
