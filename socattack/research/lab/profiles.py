@@ -119,7 +119,8 @@ def _cpu() -> Profile:
     victims = {f"{m}/{d}": (encoders if "bert" in m else words)[d] for d in words for m in MODELS}
     fillers = ["textfooler-lite", "textbugger-lite", "frugal", "beam", "greedy", "greedy-wir"]
     fillers += [f"width-{width}" for width in Profile.widths]
-    fewer = dict.fromkeys(fillers, 60)
+    fewer = dict.fromkeys(fillers, 40) | {"genetic": 200, "pruthi": 150}
+    fewer |= dict.fromkeys(["classical-beam", "textattack-parts", "one-of-each"], 100)
     victims["bert/mr"] = replace(victims["bert/mr"], rows=300, examples=500, fewer=fewer)
     victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=("pruthi",))
     victims["bert/yelp_polarity"] = replace(slow, skipped=())

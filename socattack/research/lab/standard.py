@@ -17,13 +17,12 @@ from ...attacks.standard import Characters, Tricks
 from ...records import Record
 from ...report.estimates import Estimate, share
 from ..estimates import difference
+from . import choices
 from .cells import Cell
-from .choices import TOXIC_BERT
 from .results import Outcome
 from .runner import Runner, numbers
 from ...search.core import Case, Score, as_edit
 from ...text import Edit, apply_edits, derive_seed
-from ...victims.load import DEFAULT_MODEL
 
 # %% ../../../nbs/research/lab/standard.ipynb #b4
 MEMBERS = ("social", "tricks", "characters")
@@ -35,8 +34,15 @@ BOARD = {  # for each task, the cells of the leaderboard with their titles
     "Offensive tweets, recall": {
         "board-filter": "word TF-IDF",
         "board-filter-normalized": "word TF-IDF behind the normalizer",
-        "board-toxic-bert": "toxic-bert",
-        "board-toxic-bert-normalized": "toxic-bert behind the normalizer",
+        "harden-tweets after": "word TF-IDF after harden",
+    },
+    "SMS spam, recall": {
+        "harden-sms before": "word TF-IDF",
+        "harden-sms after": "word TF-IDF after harden",
+    },
+    "Prompt injections, recall": {
+        "harden-injections before": "word TF-IDF",
+        "harden-injections after": "word TF-IDF after harden",
     },
 }
 
@@ -50,12 +56,6 @@ def standard_cells(model: str) -> dict[str, Cell]:
     tweets = Cell(
         "filter/tweeteval_offensive", "standard", 1000, 240, options={"positive": "1"}, task="curve"
     )
-    # Any other --model stands in for toxic-bert too.
-    published, positive = (TOXIC_BERT, "toxic") if model == DEFAULT_MODEL else (model, "1")
-    toxic = replace(
-        tweets, victim="transformer/tweeteval_offensive", recipe={"published": published}, rows=60
-    )
-    toxic = replace(toxic, options={"positive": positive, "precision": "fast"})
     cells = {
         "standard": sst2,
         "standard-normalized": replace(sst2, rows=200, defense="normalize"),
@@ -64,8 +64,10 @@ def standard_cells(model: str) -> dict[str, Cell]:
         **{f"standard-{name}": replace(sst2, attack=name, rows=200) for name in MEMBERS[1:]},
         **{f"social-{n}": replace(sst2, attack="social", budget=n) for n in (25, 50)},
     }
-    for name, cell in {"board-filter": tweets, "board-toxic-bert": toxic}.items():
-        cells |= {name: cell, f"{name}-normalized": replace(cell, defense="normalize")}
+    cells |= {
+        "board-filter": tweets,
+        "board-filter-normalized": replace(tweets, defense="normalize"),
+    }
     return cells | {
         f"{name}-judged": replace(cells[name], task="judged") for name in BOARD["SST-2, accuracy"]
     }
@@ -133,10 +135,13 @@ def breaks_found(spellings: str, found: Outcome) -> Estimate:
     return share(*found[spellings])
 
 
-def board_row(name: str) -> dict[str, tuple[Any, ...]]:
-    "What the leaderboard asks of the cell called `name`."
+def board_row(line: str) -> dict[str, tuple[Any, ...]]:
+    "What the leaderboard asks of a cell. One that hardens is named with `before` or `after`."
+    name, _, when = line.partition(" ")
     points = {"as written": "0", "1 edit": "1", "2": "2", "3": "3", "5": "5", "any": "all"}
+    within = partial(choices.within, when) if when else on_the_curve
+    alarms = partial(choices.false_alarms, when) if when else false_alarms
     row: dict[str, tuple[Any, ...]] = {
-        title: (partial(on_the_curve, key), name) for title, key in points.items()
+        title: (partial(within, key), name) for title, key in points.items()
     }
-    return row | {"false alarms": (false_alarms, name)}
+    return row | {"false alarms": (alarms, name)}

@@ -32,7 +32,6 @@ from socattack.research.lab.benchmark_measures import (
 from .cells import Cell
 from socattack.research.lab.choices import (
     HARDENED,
-    TOXIC_BERT,
     certified,
     false_alarms,
     kept,
@@ -172,7 +171,7 @@ def benchmark_claims(cells: Mapping[str, Cell]) -> list[Claim]:
     for section, rows in (_ATTACKS | _COSTS | _DEFENSES).items():
         for says, goal, measure, names in rows:
             own = [cells[name] for name in names.split()]
-            other = own[0].recipe.get("published") not in (None, DEFAULT_MODEL, TOXIC_BERT)
+            other = own[0].recipe.get("published") not in (None, DEFAULT_MODEL)
             other |= names == _TIMED and own[0].rows is not None
             claims.append(Claim(section, says, [Check(measure, own, goal, stand_in=other)]))
     return claims
