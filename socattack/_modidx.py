@@ -3745,6 +3745,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'socattack/victims/quantize.py'),
                                             'socattack.victims.quantize._stacked': ( 'victims/quantize.html#_stacked',
                                                                                      'socattack/victims/quantize.py'),
+                                            'socattack.victims.quantize.has_vnni': ( 'victims/quantize.html#has_vnni',
+                                                                                     'socattack/victims/quantize.py'),
                                             'socattack.victims.quantize.quantized': ( 'victims/quantize.html#quantized',
                                                                                       'socattack/victims/quantize.py')},
             'socattack.victims.replies': { 'socattack.victims.replies._bare': ( 'victims/replies.html#_bare',

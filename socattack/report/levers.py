@@ -66,7 +66,7 @@ def lever_table(card: _Stored) -> Table:
     notes = [
         f"As written: {counted(first['right'][1])}. Under attack: {counted(max(t['rows'] for t in trials))}."
         + (f" False alarms: {counted(alarms[1])}." if alarms else ""),
-        f"The chosen line and a runner-up had {full:,} queries a row. The others were dropped after "
+        f"The chosen line and any runner-up had {full:,} queries a row. The others were dropped after "
         f"{short:,}, which flatters them.",
     ]
     title = f"The {measure} of each lever, on validation rows"

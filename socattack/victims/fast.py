@@ -27,7 +27,7 @@ from ..storage import replacing
 from .base import Victim
 from .devices import weights_digest
 from .huggingface import TransformerVictim, distinct_batches
-from .quantize import quantized
+from .quantize import has_vnni, quantized
 from .tokens import TRIALS, Tokens
 
 # %% ../../nbs/victims/fast.ipynb #68747f09
@@ -67,7 +67,7 @@ def fast_copy(victim: TransformerVictim, samples: Sequence[str]) -> Victim:
     "A faster `victim` for a CPU. Its scales are set from the texts in `samples`."
     model, recipe = victim.model, (victim.encode.rows, victim.encode(samples))
     config = json.dumps(model.config.to_dict(), sort_keys=True, default=str)
-    versions = torch.__version__, onnxruntime.__version__, _RECIPE
+    versions = torch.__version__, onnxruntime.__version__, _RECIPE, has_vnni()
     key = fingerprint([weights_digest(model), type(model), config, recipe, versions])
     folder = Path(os.environ.get("SOCATTACK_CACHE") or user_cache_path("socattack")).expanduser()
     for path in folder.glob(f"{key}-*.onnx"):

@@ -72,8 +72,7 @@ def hardening_rows() -> dict[Any, dict[str, Any]]:
         "recall kept": kept,
         "certified": certified,
     }
-    rows = {
+    return {
         title: {column: (one, name) for column, one in shown.items()}
         for name, title in HARDENED.items()
     }
-    return rows
