@@ -41,7 +41,6 @@ def test_it_stores_figures_and_no_text_and_resumes(cli, data, tiny_bert, monkeyp
         "social-1000",
         "social-normalized-everyday",
         "tweets-*",
-        "timed-backstop",
         "without-pruning",
         "gate",
         "start-from",
@@ -110,11 +109,12 @@ def test_an_unknown_part_lists_the_known_ones(cli):
 
 def test_attacks_are_compared_on_the_rows_that_all_of_them_met():
     tables = Benchmark("made up")
-    for name in ("social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast"):
+    others = "social-1000", "frugal-readable", "paper", "deepwordbug-1000", "charmer-fast"
+    for name in ("standard", *others):
         rows, edits = ([1, 2], [0, 0]) if name == "paper" else ([0, 1, 2], [0, 1, 3])
         record = {"row": rows, "edits": edits, "queries": [100, 2, 4][-len(rows) :]}
         tables.results.store.add(tables.cells[name], record)
-    social, _, paper, *_ = tables.shared().rows
+    _, social, _, paper, *_ = tables.shared().rows
     assert [(one.value, one.n) for one in social[2:5]] == [(1, 2), (3, 2), (2, 2)]
     assert paper[-1].value == -100
 

@@ -41,7 +41,7 @@ def test_flags_and_keywords_have_the_same_names():
 def test_the_demo_breaks_a_real_transformer(cli):
     status, said = cli("audit", "--limit", 4)
     [folder] = Path("runs").iterdir()
-    assert status == 0 and "The attack changed the model’s answer" in said and "  + " in said
+    assert status == 0 and "The attack changed the model’s answer" in said and " → " in said
     verifier = Path(__file__).parent / "measure" / "verify_successes.py"
     done = subprocess.run([sys.executable, verifier, folder], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

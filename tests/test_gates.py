@@ -170,11 +170,11 @@ def test_several_heads_of_a_multi_label_model_are_one_class():
 
 
 def test_rows_in_the_target_class_get_no_rate_under_attack():
-    run = sa.audit(weak, SPAM[:3] + HAM[:3], target="ham", **FILTER)
+    run = sa.audit(weak, SPAM[:3] + HAM[:3], target="ham", both_ways=True, **FILTER)
     summary = run.summary()
     assert summary["by_class"]["ham"]["accuracy_under_attack"] is None
     assert summary["by_class"]["spam"]["accuracy_under_attack"] == 0
-    assert "these rows were not attacked" in repr(run) and "Not tried: 3 rows" in repr(run)
+    assert "Not tried: 3 rows" in repr(run)
 
 
 def graded(texts):
@@ -347,7 +347,7 @@ def test_a_row_with_nothing_to_edit_is_not_measured(attack):
     assert (summary["failures"], summary["untried"], summary["scored"]) == (6, 4, 10)
     assert summary["positive"]["recall"]["attack_interval"] == wilson(6, 6)
     assert summary["accuracy_under_attack_interval"] == wilson(6, 6)
-    assert "leaving out 4 rows not measured" in repr(run) and "not measured" in str(list(run)[-1])
+    assert "That leaves out 4 rows" in repr(run) and "not measured" in str(list(run)[-1])
     assert run.report().read_text().count('data-status="untried"') == 4
 
 

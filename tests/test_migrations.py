@@ -107,7 +107,8 @@ def test_runs_of_two_revisions_of_an_attack_are_not_compared_as_equals():
     assert differences(old["social"], sa.audit(CNN, ROWS, attack="social", budget=60)) == [
         "two versions of social"
     ]
-    assert not differences(old["everyday"], sa.audit(CNN, ROWS, budget=60, level="everyday"))
+    everyday = sa.audit(CNN, ROWS, attack="social", budget=60, level="everyday")
+    assert not differences(old["everyday"], everyday)
 
 
 def test_a_newer_format_is_refused():

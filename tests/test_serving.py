@@ -95,28 +95,27 @@ def test_a_transformer_gives_many_threads_its_own_answers(tiny_bert, separate):
     assert served.predict(SPELT).tolist() == ((wanted >= 0.5).tolist() if separate else names)
 
 
-def test_the_verdict_behind_our_normalizer_gives_commands_that_try_the_other_attacks(cli):
+def test_the_verdict_behind_our_normalizer_gives_the_command_of_the_standard_audit(cli):
     Path("rude.py").write_text(
         "score = lambda texts: [0.9 if 'stupid' in t else 0.1 for t in texts]"
     )
     Path("my rows.txt").write_text("\n".join(TEXTS))
     command = "audit", "my rows.txt", "--model", "rude.py:score", "--level", "everyday"
-    assert "Charmer-Fast" not in cli(*command, "--budget", 5)[1]
+    assert "proves little" not in cli(*command, "--budget", 5)[1]
     said = cli(*command, "--budget", 5, "--defense", "normalize", "--out", "first")[1]
-    assert "worst over social, DeepWordBug and Charmer-Fast" in " ".join(said.split())
-    deepwordbug, charmer = sa.load_run("first").summary()["other_attacks"]
-    assert "--attack deepwordbug" in deepwordbug and charmer in repr(sa.load_run("first"))
-    assert cli(*shlex.split(charmer)[1:], "--out", "second")[0] == 0
+    [standard] = sa.load_run("first").summary()["other_attacks"]
+    assert "This attack proves little here" in said and "--level" not in standard
+    assert cli(*shlex.split(standard)[1:], "--out", "second")[0] == 0
     second = sa.load_run("second").summary()
-    assert second["attack"] == "charmer-fast" and second["successes"] >= 2
-    assert "--attack social" in second["other_attacks"][0]
+    assert second["attack"] == "standard" and second["successes"] >= 2
+    assert second["other_attacks"] == []
 
 
 def test_the_normalizer_is_noticed_as_a_step_of_a_pipeline_and_another_defense_is_not():
     def others(model):
-        return sa.audit(model, TEXTS, budget=2, progress=False).summary()["other_attacks"]
+        return sa.audit(model, TEXTS, attack="social", budget=2).summary()["other_attacks"]
 
-    assert len(others(fitted(sa.Normalizer(), LogisticRegression()))) == 2
+    assert len(others(fitted(sa.Normalizer(), LogisticRegression()))) == 1
     assert others(sa.defend(fitted(LogisticRegression()), list)) == []
 
 

@@ -20,7 +20,7 @@ from socattack.text import Edit, apply_edits
 from socattack.transforms.kinds import SPANS, WHOLE_TEXT, level_of
 from socattack.transforms.spans import disguises, find_spans
 
-OURS = ["social", "frugal", "paper", *ABLATIONS]
+OURS = ["social", "frugal", "paper", *(n for n, one in ABLATIONS.items() if one != n)]
 INSULT = "you are a stupid person"
 
 

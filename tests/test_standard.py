@@ -186,7 +186,8 @@ def test_any_text_gives_a_success_that_keeps_the_rules(text, name):
 
     result = sa.attack(fickle, text, attack=name, budget=40)
     assert result.status != "error" and not result.reason
-    assert not result.edits or find_attack(name).allows(text, result.edits)
+    attack = find_attack(name).in_language(result.language or "en")
+    assert not result.edits or attack.allows(text, result.edits)
     assert apply_edits(text, result.edits) == (result.adversarial or text)
 
 

@@ -47,7 +47,8 @@ class Draft:
         self.goal = Misclassify(self.scorer.rule, self.original.label)
         start, victim = self.goal.score(self.original), caller.victim
         seed = derive_seed(config.attack.seed, text)
-        ours = recipe if isinstance(recipe := build_recipe(config.attack), Attack) else Attack()
+        recipe = build_recipe(config.attack)
+        ours = next((one for one in (recipe, *recipe.members) if isinstance(one, Attack)), Attack())
         ours = ours.in_language(language_of_row(config, languages_of(config, [text]), text))
         self.task = ours.task(Case(text, start, victim.visible(text), seed, unknown=victim.unknown))
         self.levels = ours.level is not None
