@@ -27,6 +27,7 @@ class Learner:
     victim: WordVictim | TransformerVictim
     heads: Sequence[int] = ()  # of a multi-label model: the scores whose highest is trained
     learning_rate: float = 5e-5
+    word_dropout: float = 0.1  # the share of a word model's words that are hidden in training
 
     def __post_init__(self) -> None:
         if isinstance(self.victim, TransformerVictim) and self.victim.tokenizer.pad_token is None:
@@ -36,7 +37,7 @@ class Learner:
         "The logits of `texts`, with gradients."
         if isinstance(victim := self.victim, WordVictim):
             ids = victim.pad([victim.encode(text) for text in texts])
-            dropped = (torch.rand(ids.shape, device=ids.device) < 0.1) & (ids != PAD)
+            dropped = (torch.rand(ids.shape, device=ids.device) < self.word_dropout) & (ids != PAD)
             return victim.model(ids.masked_fill(dropped, UNK))
         # With few distinct shapes, the half-precision kernels can be reused.
         padding = {"padding": True, "pad_to_multiple_of": 8 if victim.window % 8 == 0 else None}

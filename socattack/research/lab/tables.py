@@ -17,7 +17,14 @@ from ...report.table import Entry, Table
 from ..estimates import mean
 from . import results as measures
 from .cells import Cell
-from .profiles import DATA, FAMILIES, MODELS, Profile, victim_title
+from socattack.research.lab.profiles import (
+    DATA,
+    FAMILIES,
+    MODELS,
+    OTHER_CNNS,
+    Profile,
+    victim_title,
+)
 from socattack.research.lab.results import (
     Measure,
     Outcome,
@@ -161,8 +168,9 @@ def _readings(profile: Profile, cells: Cells, results: Results) -> Table:
         rows = {}
         for cell in own:
             change, fair = READINGS[cell.attack]
-            if cell.recipe != own[0].recipe:
-                change, fair = f"{change}, on a CNN that reads 128 tokens and not 400", False
+            for other, recipe in OTHER_CNNS.items():
+                if cell.recipe == {**own[0].recipe, **recipe}:
+                    change, fair = other, "max_length" not in recipe  # the paper states that length
             rows[change, "yes" if fair else "no"] = row = results.figures(shown, cell)
             if cell != own[0]:
                 row["points gained"] = results.figure(measures.advantage, cell, own[0])

@@ -7,6 +7,7 @@ __all__ = ['check_folder', 'discard_other', 'accuracy', 'fit', 'train']
 
 # %% ../../../nbs/research/training/train.ipynb #2dc51875
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -135,6 +136,7 @@ def train(
     batch_size: int = 32,
     max_length: int | None = None,  # in tokens
     glove: str | Path | None = None,  # a text file of word vectors
+    word_dropout: float = Learner.word_dropout,
     overwrite: bool = False,
     allow_pickle: bool = False,
     trust_remote_code: bool = False,
@@ -153,7 +155,9 @@ def train(
     examples = load_examples(data, split, columns, encoding, limit, seed)
     torch.manual_seed(derive_seed(seed))
     trust = {"allow_pickle": allow_pickle, "trust_remote_code": trust_remote_code}
-    learner = _learner(name, examples, max_length, vectors, **trust)
+    learner = replace(
+        _learner(name, examples, max_length, vectors, **trust), word_dropout=word_dropout
+    )
     victim, epochs = learner.victim, epochs or (5 if name in WORD_MODELS else 2)
     trainer = Trainer(
         victim.model, epochs, batch_size, learning_rate or learner.learning_rate, seed
@@ -165,6 +169,7 @@ def train(
         "max_length": max_length, "glove": vectors and vectors.name,
         "data fingerprint": fingerprint([examples.train, examples.validation]),
     }  # fmt: skip
+    settings |= {"word_dropout": word_dropout} if word_dropout != Learner.word_dropout else {}
     checkpoint = Checkpoint(out / "checkpoint.safetensors", settings)
     with sole_writer(out), writing(out):
         check_folder(out, overwrite)
