@@ -134,17 +134,19 @@ class _Checks:
                 checks.append(self.one(advantage, partial(_broke, words), "above 0", *cells))
         return checks
 
-    def hardened(self, measure: Measure, goal: str, how: str = "") -> list[Check]:
+    def hardened(
+        self, measure: Measure, goal: str, how: str = "", named: str = _BERT
+    ) -> list[Check]:
         checks, trained = [], self.profile.hardened
         for cell in self.profile.cells(
-            [_BERT] if _BERT in trained else trained, ["paper"], "training"
+            [named] if named in trained else trained, ["paper"], "training"
         ):
             start = f"{victim_title(cell.victim)}, trained on {cell.examples:,} examples,"
             finding: Measure = partial(_figure, f"{start} lost {{}} points on {{}} rows", measure)
             if how:
                 words = f"{start} lost {{1}} of its rows to {_READINGS[how]}, against {{0}} before"
                 finding = partial(_fell, words, how)
-            checks.append(self.one(measure, finding, goal, cell, named=_BERT))
+            checks.append(self.one(measure, finding, goal, cell, named=named))
         return checks
 
     def halved(self, how: str, attack: str) -> Check:
@@ -208,6 +210,10 @@ def paper_claims(profile: Profile) -> list[Claim]:
                 [checks.halved(how, attack) for attack in ("paper", "deepwordbug", "pruthi")]
             for how in _READINGS
         },
-        "7": {"its attack is ahead of the baselines in every case": ahead("paper", *_BASELINES)},
+        "7": {
+            "its attack is ahead of the baselines in every case": ahead("paper", *_BASELINES),
+            **{f"adversarial training cuts success on every model by 39% or more ({how})":
+               checks.hardened(of_parts(advantage, "undefended", how), "at least 39", how, "") for how in _READINGS},
+        },
     }  # fmt: skip
     return [Claim(at, says, said[at][says], of_paper=True) for at in said for says in said[at]]

@@ -33,7 +33,7 @@ class Setup:
     examples: int | None = None  # in place of the profile's
     options: Mapping[str, Any] = field(default_factory=dict)  # other arguments of `audit`
     skipped: tuple[str, ...] = ()
-    fewer: Mapping[str, int] = field(default_factory=dict)  # the rows of attacks that get fewer
+    rows_of: Mapping[str, int] = field(default_factory=dict)  # attacks with samples of other sizes
 
     @property
     def allowance(self) -> str:
@@ -71,7 +71,7 @@ class Profile:
         attack = lite if (lite := f"{attack}-lite") in self.attacks else attack
         setup = self.victims.get(victim, Setup(0, 0))
         examples = (setup.examples or self.examples) if defense == "training" else None
-        rows = 0 if attack in setup.skipped else setup.fewer.get(attack, setup.rows)
+        rows = 0 if attack in setup.skipped else setup.rows_of.get(attack, setup.rows)
         sizes = setup.budget, rows, self.seed
         return Cell(victim, attack, *sizes, setup.recipe, defense, examples, options=setup.options)
 
@@ -121,8 +121,9 @@ def _cpu() -> Profile:
     fillers += [f"width-{width}" for width in Profile.widths]
     fewer = dict.fromkeys(fillers, 40) | {"genetic": 200, "pruthi": 150}
     fewer |= dict.fromkeys(["classical-beam", "textattack-parts", "one-of-each"], 100)
-    victims["roberta/mr"] = replace(victims["roberta/mr"], fewer=fewer | {"pruthi": 60})
-    victims["bert/mr"] = replace(victims["bert/mr"], rows=300, examples=500, fewer=fewer)
+    victims["roberta/mr"] = replace(victims["roberta/mr"], rows_of=fewer | {"pruthi": 60})
+    close = dict.fromkeys(["only-leet", "only-phonetic"], 1066)  # 300 rows did not tell them apart
+    victims["bert/mr"] = replace(victims["bert/mr"], rows=300, examples=500, rows_of=fewer | close)
     victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=("pruthi",))
     victims["bert/yelp_polarity"] = replace(slow, skipped=())
     reread = dict.fromkeys(_LONG, Setup(100, NO_BUDGET, {"epochs": 2}))
@@ -218,7 +219,7 @@ def resized(profile: Profile, given: Mapping[str, Any]) -> Profile:
     "`profile`, with the sizes that are `given`."
     given = {name: value for name, value in given.items() if value is not None}
     sizes: dict[str, Any] = {n: whole_number(n, given[n]) for n in ("rows", "budget") if n in given}
-    sizes |= {"skipped": (), "fewer": {}} if "rows" in given else {}
+    sizes |= {"skipped": (), "rows_of": {}} if "rows" in given else {}
     sizes |= {"examples": None} if "examples" in given else {}
     changes: dict[str, Any] = {
         key: {name: replace(setup, **sizes) for name, setup in getattr(profile, key).items()}
