@@ -85,7 +85,7 @@ def _fell(words: str, how: str, found: Outcome) -> str:
 _BASELINES = ("textfooler", "textbugger", "deepwordbug", "pruthi")
 _BERT = "bert/mr"  # the victim of the paper's ablations and defenses
 _IMDB = ("cnn/imdb", "lstm/imdb")
-_READINGS = {"replayed": "its old examples", "adaptive": "a fresh attack"}
+_READINGS = {"replayed": "the old examples", "adaptive": "a fresh attack"}
 
 
 @dataclass(frozen=True)
