@@ -135,6 +135,8 @@ def facts(summary: Summary) -> list[str]:
         _weakest(summary): summary["weakest_class"] is not None,
         "This attack does not look for the fewest edits, so the middle of the curve is too high.":
             summary["successes"] and not summary.get("by_member") and summary.get("max_edits") != 1,
+        "Each point is an upper bound. --max-edits 1 searches harder for the first.":
+            summary.get("by_member") and summary.get("max_edits") != 1 and summary["by_edits"].get("1"),
         f"Of {counted(sum(held.values()))} that held, {held['out_of_candidates']:,} ran out of candidates and "
         f"{held['out_of_queries']:,} out of queries.": sum(held.values()),
         f"Everyday spellings alone broke {levels.get('everyday', 0):,} of the "

@@ -12,7 +12,7 @@ from ..attacks.baselines import textattack
 from ..attacks.bridge import SocialSpelling
 
 # %% ../../nbs/research/assembly.ipynb #36d79fbc
-class WirBeamSearch(textattack.search_methods.GreedyWordSwapWIR):  # type: ignore[misc,name-defined]
+class WirBeamSearch(textattack.search_methods.GreedyWordSwapWIR):  # type: ignore[misc]
     "The paper's search, on TextAttack's texts."
 
     width = 3
