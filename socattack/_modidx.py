@@ -1829,6 +1829,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'socattack/report/wording.py'),
                                           'socattack.report.wording._of_languages': ( 'report/wording.html#_of_languages',
                                                                                       'socattack/report/wording.py'),
+                                          'socattack.report.wording._sought_fewest': ( 'report/wording.html#_sought_fewest',
+                                                                                       'socattack/report/wording.py'),
                                           'socattack.report.wording._weakest': ( 'report/wording.html#_weakest',
                                                                                  'socattack/report/wording.py'),
                                           'socattack.report.wording.alarms': ('report/wording.html#alarms', 'socattack/report/wording.py'),

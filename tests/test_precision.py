@@ -117,3 +117,12 @@ def test_a_library_is_chosen_by_its_best_time(usual, onednn, monkeypatch):
     times = (best + stall for best, stall in zip([usual, onednn] * 9, stalls, strict=True))
     monkeypatch.setattr(devices.timeit, "timeit", lambda *_, **__: next(times))
     assert devices._onednn_is_quicker.__wrapped__() == (onednn == 0.5)
+
+
+@pytest.mark.parametrize("is_filter", [False, True])
+def test_a_hardened_folder_gets_a_fast_copy(tiny_bert, is_filter):
+    classes = load_victim(tiny_bert).classes
+    rows = [(f"{text} {n}", classes[n % 2]) for n, text in enumerate(TEXTS * 20)]
+    how = {"positive": classes[1]} if is_filter else {}
+    sa.harden(tiny_bert, rows, out="h", method="normalizer", budget=2, test_limit=4, **how)
+    assert sa.audit("h", TEXTS, precision="fast", budget=2).summary()["precision"] == "fast"

@@ -330,3 +330,19 @@ def test_the_report_marks_what_cannot_be_seen_and_shows_each_text_whole():
 def test_another_attack_says_that_its_curve_is_too_high():
     assert "too high" in repr(sa.audit(sentiment, many_rows(4), attack="social", budget=50))
     assert "too high" not in repr(sa.audit(sentiment, many_rows(4), budget=50))
+
+
+def test_a_small_budget_is_named_beside_a_passed_gate_and_claims_no_figure_for_one_edit():
+    def two_words(texts):
+        return [0.9 if "prize" in text or "money" in text else 0.1 for text in texts]
+
+    def said(model, **how):
+        rows = [("claim your prize money today", "spam")] * 10 + [("see you soon", "ham")] * 10
+        return repr(sa.audit(model, rows, **FILTER | how))
+
+    assert "10 rows held only until those ran out" in said(
+        two_words, budget=5, max_edits=1, min_recall=0.8
+    )
+    low, enough = said(two_words, budget=30), said(two_words, budget=300)
+    assert "within one edit" not in low and "too small to find the fewest edits" in low
+    assert "100.0% within one edit" in enough and "too small" not in enough

@@ -137,7 +137,7 @@ class Findings:
             "attack": header["attack"],
             "attack_version": header.get("revision"),
             "by_member": {name: self.members[name] for name in header.get("members", ())},
-            "max_edits": header.get("settings", {}).get("max_edits"),
+            **{name: header.get("settings", {}).get(name) for name in ("max_edits", "budget")},
             "stand_in": header["stand_in"],
             "entities": header.get("entities", False),
             "planned_rows": header["rows"],

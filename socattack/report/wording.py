@@ -21,6 +21,11 @@ def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1%}"
 
 
+def _sought_fewest(summary: Summary) -> bool:
+    "Whether the attack looked for the fewest edits, and had enough queries left to do so."
+    return bool(summary.get("by_member")) and (summary.get("budget") or 1000) >= 100
+
+
 def _falling(summary: Summary, last: float, verb: str) -> str:
     "The curve's main points after the first. Only an ensemble's point at one edit can be trusted."
     most, one = summary.get("max_edits"), summary["by_edits"]["1"]
@@ -29,7 +34,7 @@ def _falling(summary: Summary, last: float, verb: str) -> str:
     )
     return (
         f"{verb}{percent(one)} within one edit, and {end}"
-        if summary.get("by_member") and most != 1
+        if _sought_fewest(summary) and most != 1
         else end
     )
 
@@ -105,7 +110,7 @@ def _weakest(summary: Summary) -> str:
     own, said = summary["by_class"][name], f"The weakest class is “{shortened(name)}”"
     if sum(one["by_edits"]["all"] is not None for one in summary["by_class"].values()) == 1:
         return f"{said}, the only class that was attacked."
-    key, when = ("1", "within one edit") if summary.get("by_member") else ("all", "under attack")
+    key, when = ("1", "within one edit") if _sought_fewest(summary) else ("all", "under attack")
     return (
         f"{said}: {percent(own['by_edits'][key])} of {counted(own['by_edits_rows'])} hold {when}."
     )
@@ -135,8 +140,10 @@ def facts(summary: Summary) -> list[str]:
         _weakest(summary): summary["weakest_class"] is not None,
         "This attack does not look for the fewest edits, so the middle of the curve is too high.":
             summary["successes"] and not summary.get("by_member") and summary.get("max_edits") != 1,
+        "A budget under 100 is too small to find the fewest edits, so the middle of the curve is too high.":
+            summary.get("by_member") and not _sought_fewest(summary) and summary.get("max_edits") != 1,
         "Each point is an upper bound. --max-edits 1 searches harder for the first.":
-            summary.get("by_member") and summary.get("max_edits") != 1 and summary["by_edits"].get("1"),
+            _sought_fewest(summary) and summary.get("max_edits") != 1 and summary["by_edits"].get("1"),
         f"Of {counted(sum(held.values()))} that held, {held['out_of_candidates']:,} ran out of candidates and "
         f"{held['out_of_queries']:,} out of queries.": sum(held.values()),
         f"Everyday spellings alone broke {levels.get('everyday', 0):,} of the "
@@ -151,6 +158,8 @@ def facts(summary: Summary) -> list[str]:
 def next_step(header: Summary, summary: Summary) -> tuple[str, str] | None:
     "What to do after this run, and the command that does it."
     broken, commands = summary["successes"] > 0, header.get("next", {})
+    if summary["swapped_labels"]:  # every command would repeat the mistake
+        return None
     steps = {
         "own": ("audit your own model", True),
         "standard": ("run the standard audit, which is stronger", True),
@@ -233,7 +242,11 @@ def cautions(summary: Summary) -> list[str]:
     stopped = summary["cut_off"] is not None or summary["stopped_early"]
     unfinished = summary["rows"] < summary["planned_rows"] and not stopped
     wrong, broken = summary["skipped_by_normalizer"], summary["successes_by_normalizer"]
+    passed = {one["gate"] for one in summary["gates"] if one["status"] == "passed"}
+    starved = passed - {"max_false_positives"} and (summary["budget"] or 1000) < 1000
     applies = {
+        f"The gate passed on {summary['budget']} queries a row, and {counted(summary['exhausted'])} held only "
+        "until those ran out. The default --budget of 1,000 may fail it.": starved and summary["exhausted"],
         f"The gates were settled after {done}, taken in random order. The rates are rough, and tend "
         "to lie further from the limit than the true ones.": summary["stopped_early"],
         f"This run is not finished: it has {done}. Run it again with the same --out to resume.": unfinished,

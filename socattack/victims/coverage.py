@@ -100,7 +100,8 @@ class CoverageVictim(Victim):
             found = [spans_in(*both) for both in zip(answers, texts, strict=True)]
         except (ValueError, TypeError) as error:
             raise Fatal(
-                f"The detector's answer has the wrong shape ({error}): {answers!r:.200}"
+                f"The detector's answer has the wrong shape ({error}): {answers!r:.200}. "
+                "Each text needs a list of spans, which is empty if it has none."
             ) from None
         return [
             [

@@ -41,6 +41,7 @@ class Int8Victim(Victim):
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.original, self.digest = original, digest(graph)
+        self.classes, self.scores = original.classes, original.scores
         self._run(original.encode(TRIALS[:1]) * 3)  # some graphs take only the shape of their trace
 
     def prepare(self, texts: list[str]) -> list[str]:
