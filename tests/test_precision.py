@@ -125,4 +125,5 @@ def test_a_hardened_folder_gets_a_fast_copy(tiny_bert, is_filter):
     rows = [(f"{text} {n}", classes[n % 2]) for n, text in enumerate(TEXTS * 20)]
     how = {"positive": classes[1]} if is_filter else {}
     sa.harden(tiny_bert, rows, out="h", method="normalizer", budget=2, test_limit=4, **how)
-    assert sa.audit("h", TEXTS, precision="fast", budget=2).summary()["precision"] == "fast"
+    sa.audit("h", TEXTS, precision="fast", budget=2, out="a")
+    assert json.loads(Path("a/run.json").read_text())["precision"] == "fast"
