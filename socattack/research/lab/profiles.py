@@ -123,11 +123,11 @@ def _cpu() -> Profile:
     fewer |= dict.fromkeys(["classical-beam", "textattack-parts", "one-of-each"], 100)
     victims["roberta/mr"] = replace(victims["roberta/mr"], rows_of=fewer | {"pruthi": 60})
     close = dict.fromkeys(["only-leet", "only-phonetic"], 1066)  # 300 rows did not tell them apart
-    victims["bert/mr"] = replace(victims["bert/mr"], rows=300, examples=500, rows_of=fewer | close)
+    victims["bert/mr"] = replace(victims["bert/mr"], rows=300, rows_of=fewer | close)
     victims["bert/imdb"] = Setup(50, 1000, subset(2000, 128), skipped=("pruthi",))
     victims["bert/yelp_polarity"] = replace(slow, skipped=())
     reread = dict.fromkeys(_LONG, Setup(100, NO_BUDGET, {"epochs": 2}))
-    hardened = ("cnn/mr", "lstm/mr", "bert/mr")
+    hardened = ("cnn/mr", "lstm/mr")
     return Profile("cpu", victims, attacks, "bert/mr", hardened, reread=reread)
 
 
