@@ -239,11 +239,11 @@ def test_a_claim_is_judged_where_it_was_tested_and_quotes_evidence_that_agrees()
 
 
 @pytest.mark.parametrize(
-    ("profile", "victim", "verdict"),
-    [("paper", "bert/mr", "holds"), ("paper", "cnn/mr", "open"), ("cpu", "bert/mr", "open")],
+    ("examples", "victim", "verdict"),
+    [(3000, "bert/mr", "holds"), (3000, "cnn/mr", "open"), (500, "bert/mr", "open")],
 )
-def test_only_a_real_bert_settles_the_claim_on_adversarial_training(profile, victim, verdict):
-    profile = replace(PROFILES[profile], hardened=(victim,))
+def test_only_a_real_bert_settles_the_claim_on_adversarial_training(examples, victim, verdict):
+    profile = replace(CPU, hardened=(victim,), examples=examples)
     record = made_up(390, undefended=made_up(390), replayed=made_up(10))
     records = [(*cells_for(profile, "table7"), record)]
     assert judged("60% (replayed)", profile, records).answer == verdict
@@ -302,7 +302,8 @@ def test_the_committed_attacks_on_a_victim_met_the_same_weights():
 
 def test_a_victim_has_sizes_of_its_own_until_a_parameter_overrides_them():
     slow = Setup(30, 100, examples=5, skipped=("pruthi",))
-    profile = replace(CPU, victims={"bert/mr": slow, "cnn/mr": Setup(40, 100)})
+    victims = {"bert/mr": slow, "cnn/mr": Setup(40, 100)}
+    profile = replace(CPU, victims=victims, hardened=tuple(victims))
 
     def sizes(profile):
         rows = [cell.rows for cell in profile.cells(profile.victims, ["paper", "pruthi"])]

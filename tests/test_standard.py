@@ -329,7 +329,8 @@ def test_the_report_marks_what_cannot_be_seen_and_shows_each_text_whole():
 
 def test_another_attack_says_that_its_curve_is_too_high():
     assert "too high" in repr(sa.audit(sentiment, many_rows(4), attack="social", budget=50))
-    assert "too high" not in repr(sa.audit(sentiment, many_rows(4), budget=50))
+    assert "too high" not in repr(sa.audit(sentiment, many_rows(4), budget=100))
+    assert "A budget under 100" in repr(sa.audit(sentiment, many_rows(4), budget=50))
 
 
 def test_a_small_budget_is_named_beside_a_passed_gate_and_claims_no_figure_for_one_edit():
