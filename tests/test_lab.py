@@ -230,12 +230,12 @@ def test_a_claim_is_judged_where_it_was_tested_and_quotes_evidence_that_agrees()
 
     group, sentence, where = after("cnn/mr", 390, 100)
     assert (group, where) == ("holds", "CNN on MR")
-    assert "and on CNN on MR the attack broke 97.5% of 400 rows, and Pruthi 25.0%" in sentence
+    assert "and for CNN on MR, the attack broke 97.5% of 400 rows, and Pruthi 25.0%" in sentence
     assert after("bert/ag_news", 390, 100)[::2] == ("holds", "CNN on MR")
     group, sentence, _ = after("roberta/ag_news", 199, 200)
-    assert group == "open, leaning against" and "but on RoBERTa on AG News" in sentence
+    assert group == "open, leaning against" and "but for RoBERTa on AG News" in sentence
     group, sentence, where = after("lstm/mr", 200, 300)
-    assert (group, where) == ("does not hold", "CNN and LSTM on MR") and "on LSTM" in sentence
+    assert (group, where) == ("does not hold", "CNN and LSTM on MR") and "for LSTM" in sentence
 
 
 @pytest.mark.parametrize(

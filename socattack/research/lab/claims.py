@@ -75,7 +75,7 @@ def _shares(where: str, family: str, found: Outcome) -> str:
     vowels, other = (found.edits_of(*FAMILIES[one]).sum() for one in ("vowels", family))
     total = int(found.edits_of().sum())
     made = f"{vowels / max(total, 1):.1%} of {total:,} edits"
-    return f"on {where} it made {made}, and {_name(family)} {other / max(total, 1):.1%}"
+    return f"for {where}, it made {made}, and {_name(family)} {other / max(total, 1):.1%}"
 
 
 def _fell(words: str, how: str, found: Outcome) -> str:
@@ -103,7 +103,7 @@ class _Checks:
         return Check(measure, cells, goal, finding, subset or other)
 
     def on(self, victims: Iterable[str], measure: Measure, words: str, goal: str) -> list[Check]:
-        found = {v: partial(_figure, f"on {victim_title(v)} {words}", measure) for v in victims}
+        found = {v: partial(_figure, f"for {victim_title(v)}, {words}", measure) for v in victims}
         return [self.one(measure, found[v], goal, self.profile.cell(v)) for v in found]
 
     def more_vowels(self, victim: str, family: str) -> Check:
@@ -119,7 +119,7 @@ class _Checks:
         did = f"{_name(attack)} {'broke' if tell is _broke else 'changed'}"
         for victim in [self.profile.focus] if on_focus else self.profile.victims:
             for rival in rivals:
-                words = f"on {victim_title(victim)} {did} {{}}, and {_name(rival)} {{}}"
+                words = f"for {victim_title(victim)}, {did} {{}}, and {_name(rival)} {{}}"
                 cells = (self.profile.cell(victim, one) for one in (attack, rival))
                 checks.append(self.one(measure, partial(tell, words), goal, *cells, named=named))
         return checks
@@ -151,7 +151,7 @@ class _Checks:
 
     def halved(self, how: str, attack: str) -> Check:
         cell = self.profile.cell(self.profile.focus, attack, "normalize")
-        words = f"on {victim_title(cell.victim)} {_name(attack)} broke {{}} with no defense, and "
+        words = f"for {victim_title(cell.victim)}, {_name(attack)} broke {{}} with no defense, and "
         finding = partial(_fell, f"{words}{_READINGS[how]} broke {{}} behind our normalizer", how)
         measure = of_parts(_above_half, how, "undefended")
         return self.one(measure, finding, "at most 0", cell, named=_BERT)
